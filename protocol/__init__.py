@@ -1,0 +1,1 @@
+"""What crosses a boundary: the messages, and each encoding beside its decoder."""

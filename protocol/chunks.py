@@ -1,0 +1,58 @@
+"""Carries messages of any length in pieces of bounded length. Short ones travel as they are."""
+
+from collections.abc import Generator
+
+from protocol import messages_pb2 as pb
+from protocol.errors import ColonnadeError
+
+CHUNK_BYTES = 8 << 20
+MESSAGE_BYTES = (1 << 31) - 1  # The most that protobuf can parse.
+
+
+def exchange(request: bytes) -> Generator[bytes, bytes, pb.Reply]:
+    """The coordinator's end: yield what to send, be sent what came back, and return the whole reply."""
+    for offset in range(0, len(request), CHUNK_BYTES):
+        whole = len(request) <= CHUNK_BYTES
+        piece = request if whole else pb.Request(chunk=_cut(request, offset)).SerializeToString()
+        reply = pb.Reply.FromString((yield piece))
+        if reply.HasField("refusal"):
+            return reply
+    if not reply.HasField("chunk"):
+        return reply
+    received = bytearray()
+    while not _append(received, reply.chunk):
+        fetch = pb.Request(fetch=pb.Fetch(offset=len(received)))
+        reply = pb.Reply.FromString((yield fetch.SerializeToString()))
+        if reply.HasField("refusal"):
+            return reply
+    return pb.Reply.FromString(bytes(received))
+
+
+class Inbox:
+    """The site's end for requests."""
+
+    def __init__(self) -> None:
+        self._received = bytearray()
+
+    def add(self, chunk: pb.Chunk) -> bytes | None:
+        """Return the request once its last piece has come."""
+        return bytes(self._received) if _append(self._received, chunk) else None
+
+
+def piece_of(reply: bytes, offset: int = 0) -> bytes:
+    """The site's end for replies."""
+    if len(reply) <= CHUNK_BYTES:
+        return reply
+    return pb.Reply(chunk=_cut(reply, offset)).SerializeToString()
+
+
+def _cut(message: bytes, offset: int) -> pb.Chunk:
+    return pb.Chunk(offset=offset, total=len(message), data=message[offset : offset + CHUNK_BYTES])
+
+
+def _append(received: bytearray, chunk: pb.Chunk) -> bool:
+    end = chunk.offset + len(chunk.data)
+    if not chunk.data or chunk.offset > len(received) or not end <= chunk.total <= MESSAGE_BYTES:
+        raise ColonnadeError("a piece of a long message is out of order or too large")
+    received[chunk.offset :] = chunk.data
+    return end == chunk.total

@@ -1,0 +1,428 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class RowSet(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TRAINING: _ClassVar[RowSet]
+    VALIDATION: _ClassVar[RowSet]
+    TEST: _ClassVar[RowSet]
+TRAINING: RowSet
+VALIDATION: RowSet
+TEST: RowSet
+
+class Request(_message.Message):
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh")
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    FETCH_FIELD_NUMBER: _ClassVar[int]
+    GREET_FIELD_NUMBER: _ClassVar[int]
+    INTRODUCE_FIELD_NUMBER: _ClassVar[int]
+    AGREE_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    SHARE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    ADOPT_LABELS_FIELD_NUMBER: _ClassVar[int]
+    RELEVANCE_FIELD_NUMBER: _ClassVar[int]
+    REDUNDANCY_FIELD_NUMBER: _ClassVar[int]
+    SURVEY_FIELD_NUMBER: _ClassVar[int]
+    ENCODE_FIELD_NUMBER: _ClassVar[int]
+    UPLOAD_FIELD_NUMBER: _ClassVar[int]
+    MULTIPLY_FIELD_NUMBER: _ClassVar[int]
+    SOLVE_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    WEIGH_FIELD_NUMBER: _ClassVar[int]
+    operation: int
+    chunk: Chunk
+    fetch: Fetch
+    greet: Greet
+    introduce: Introduce
+    agree: Agree
+    open: Open
+    keep: Keep
+    share_labels: ShareLabels
+    adopt_labels: AdoptLabels
+    relevance: Relevance
+    redundancy: Redundancy
+    survey: Survey
+    encode: Encode
+    upload: Upload
+    multiply: Multiply
+    solve: Solve
+    score: Score
+    weigh: Weigh
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients")
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    OFFER_FIELD_NUMBER: _ClassVar[int]
+    SECRETS_FIELD_NUMBER: _ClassVar[int]
+    AGREED_FIELD_NUMBER: _ClassVar[int]
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    KEPT_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_KIND_FIELD_NUMBER: _ClassVar[int]
+    RELEVANCE_FIELD_NUMBER: _ClassVar[int]
+    PAIRINGS_FIELD_NUMBER: _ClassVar[int]
+    WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    ENCODED_FIELD_NUMBER: _ClassVar[int]
+    UPLOADED_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    refusal: str
+    chunk: Chunk
+    offer: Offer
+    secrets: Envelopes
+    agreed: Done
+    opened: Opened
+    kept: Kept
+    labels: Envelopes
+    label_kind: LabelKind
+    relevance: Information
+    pairings: Pairings
+    widths: Widths
+    encoded: Encoded
+    uploaded: Vectors
+    products: Products
+    blocks: Vectors
+    scores: Vectors
+    gradients: Gradients
+    def __init__(self, refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Information, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ...) -> None: ...
+
+class Done(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Vectors(_message.Message):
+    __slots__ = ("vectors",)
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
+    vectors: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, vectors: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ("offset", "total", "data")
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    total: int
+    data: bytes
+    def __init__(self, offset: _Optional[int] = ..., total: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Fetch(_message.Message):
+    __slots__ = ("offset",)
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    def __init__(self, offset: _Optional[int] = ...) -> None: ...
+
+class Greet(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    def __init__(self, job: _Optional[bytes] = ...) -> None: ...
+
+class Offer(_message.Message):
+    __slots__ = ("exchange_key", "nonce", "signature")
+    EXCHANGE_KEY_FIELD_NUMBER: _ClassVar[int]
+    NONCE_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    exchange_key: bytes
+    nonce: bytes
+    signature: bytes
+    def __init__(self, exchange_key: _Optional[bytes] = ..., nonce: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
+
+class Introduce(_message.Message):
+    __slots__ = ("offers",)
+    class OffersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Offer
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Offer, _Mapping]] = ...) -> None: ...
+    OFFERS_FIELD_NUMBER: _ClassVar[int]
+    offers: _containers.MessageMap[str, Offer]
+    def __init__(self, offers: _Optional[_Mapping[str, Offer]] = ...) -> None: ...
+
+class Envelopes(_message.Message):
+    __slots__ = ("sealed",)
+    class SealedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    SEALED_FIELD_NUMBER: _ClassVar[int]
+    sealed: _containers.ScalarMap[str, bytes]
+    def __init__(self, sealed: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+
+class Agree(_message.Message):
+    __slots__ = ("secrets",)
+    SECRETS_FIELD_NUMBER: _ClassVar[int]
+    secrets: Envelopes
+    def __init__(self, secrets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
+
+class Open(_message.Message):
+    __slots__ = ("label",)
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    label: str
+    def __init__(self, label: _Optional[str] = ...) -> None: ...
+
+class Opened(_message.Message):
+    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    UNREADABLE_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_LABEL_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_WITHOUT_ID_FIELD_NUMBER: _ClassVar[int]
+    ROWS_WITHOUT_LABEL_FIELD_NUMBER: _ClassVar[int]
+    ID_HASHES_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    unreadable: _containers.RepeatedScalarFieldContainer[str]
+    holds_label: bool
+    rows: int
+    rows_without_id: int
+    rows_without_label: int
+    id_hashes: bytes
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ...) -> None: ...
+
+class Keep(_message.Message):
+    __slots__ = ("shared", "holdout")
+    SHARED_FIELD_NUMBER: _ClassVar[int]
+    HOLDOUT_FIELD_NUMBER: _ClassVar[int]
+    shared: bytes
+    holdout: float
+    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ...) -> None: ...
+
+class Kept(_message.Message):
+    __slots__ = ("rows", "label_digest")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    label_digest: bytes
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ...) -> None: ...
+
+class ShareLabels(_message.Message):
+    __slots__ = ("recipients",)
+    RECIPIENTS_FIELD_NUMBER: _ClassVar[int]
+    recipients: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, recipients: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Labels(_message.Message):
+    __slots__ = ("names", "values")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    values: bytes
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., values: _Optional[bytes] = ...) -> None: ...
+
+class AdoptLabels(_message.Message):
+    __slots__ = ("labels", "classes")
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    labels: Envelopes
+    classes: bool
+    def __init__(self, labels: _Optional[_Union[Envelopes, _Mapping]] = ..., classes: _Optional[bool] = ...) -> None: ...
+
+class LabelKind(_message.Message):
+    __slots__ = ("classes",)
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    classes: bool
+    def __init__(self, classes: _Optional[bool] = ...) -> None: ...
+
+class Relevance(_message.Message):
+    __slots__ = ("bins", "corrected", "columns")
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    bins: int
+    corrected: bool
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Information(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: bytes
+    def __init__(self, values: _Optional[bytes] = ...) -> None: ...
+
+class Pairs(_message.Message):
+    __slots__ = ("left_site", "right_site", "columns")
+    LEFT_SITE_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_SITE_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    left_site: int
+    right_site: int
+    columns: bytes
+    def __init__(self, left_site: _Optional[int] = ..., right_site: _Optional[int] = ..., columns: _Optional[bytes] = ...) -> None: ...
+
+class Redundancy(_message.Message):
+    __slots__ = ("batches",)
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    batches: _containers.RepeatedCompositeFieldContainer[Pairs]
+    def __init__(self, batches: _Optional[_Iterable[_Union[Pairs, _Mapping]]] = ...) -> None: ...
+
+class Pairing(_message.Message):
+    __slots__ = ("information", "codes")
+    INFORMATION_FIELD_NUMBER: _ClassVar[int]
+    CODES_FIELD_NUMBER: _ClassVar[int]
+    information: Information
+    codes: bytes
+    def __init__(self, information: _Optional[_Union[Information, _Mapping]] = ..., codes: _Optional[bytes] = ...) -> None: ...
+
+class Pairings(_message.Message):
+    __slots__ = ("batches",)
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    batches: _containers.RepeatedCompositeFieldContainer[Pairing]
+    def __init__(self, batches: _Optional[_Iterable[_Union[Pairing, _Mapping]]] = ...) -> None: ...
+
+class Survey(_message.Message):
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Widths(_message.Message):
+    __slots__ = ("widths", "withheld", "cap")
+    WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    WITHHELD_FIELD_NUMBER: _ClassVar[int]
+    CAP_FIELD_NUMBER: _ClassVar[int]
+    widths: _containers.RepeatedScalarFieldContainer[int]
+    withheld: _containers.RepeatedScalarFieldContainer[int]
+    cap: int
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ...) -> None: ...
+
+class Encode(_message.Message):
+    __slots__ = ("features", "logistic")
+    class Feature(_message.Message):
+        __slots__ = ("site", "column", "width")
+        SITE_FIELD_NUMBER: _ClassVar[int]
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        WIDTH_FIELD_NUMBER: _ClassVar[int]
+        site: int
+        column: int
+        width: int
+        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    LOGISTIC_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedCompositeFieldContainer[Encode.Feature]
+    logistic: bool
+    def __init__(self, features: _Optional[_Iterable[_Union[Encode.Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ...) -> None: ...
+
+class Encoded(_message.Message):
+    __slots__ = ("columns", "targets", "withheld_targets")
+    class Column(_message.Message):
+        __slots__ = ("level", "mean", "scale")
+        LEVEL_FIELD_NUMBER: _ClassVar[int]
+        MEAN_FIELD_NUMBER: _ClassVar[int]
+        SCALE_FIELD_NUMBER: _ClassVar[int]
+        level: str
+        mean: float
+        scale: float
+        def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
+    targets: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
+    withheld_targets: int
+    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ...) -> None: ...
+
+class Upload(_message.Message):
+    __slots__ = ("chunk",)
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    chunk: int
+    def __init__(self, chunk: _Optional[int] = ...) -> None: ...
+
+class Multiply(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Products(_message.Message):
+    __slots__ = ("targets", "blocks")
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    targets: bytes
+    blocks: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, targets: _Optional[bytes] = ..., blocks: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Solve(_message.Message):
+    __slots__ = ("blocks",)
+    class Block(_message.Message):
+        __slots__ = ("columns", "pull", "start", "curvature", "l1", "l2")
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        PULL_FIELD_NUMBER: _ClassVar[int]
+        START_FIELD_NUMBER: _ClassVar[int]
+        CURVATURE_FIELD_NUMBER: _ClassVar[int]
+        L1_FIELD_NUMBER: _ClassVar[int]
+        L2_FIELD_NUMBER: _ClassVar[int]
+        columns: _containers.RepeatedScalarFieldContainer[int]
+        pull: bytes
+        start: bytes
+        curvature: float
+        l1: float
+        l2: float
+        def __init__(self, columns: _Optional[_Iterable[int]] = ..., pull: _Optional[bytes] = ..., start: _Optional[bytes] = ..., curvature: _Optional[float] = ..., l1: _Optional[float] = ..., l2: _Optional[float] = ...) -> None: ...
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    blocks: _containers.RepeatedCompositeFieldContainer[Solve.Block]
+    def __init__(self, blocks: _Optional[_Iterable[_Union[Solve.Block, _Mapping]]] = ...) -> None: ...
+
+class Score(_message.Message):
+    __slots__ = ("rows", "histogram", "models")
+    class Histogram(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        MARGINS: _ClassVar[Score.Histogram]
+        BY_CLASS: _ClassVar[Score.Histogram]
+        RESIDUALS: _ClassVar[Score.Histogram]
+    MARGINS: Score.Histogram
+    BY_CLASS: Score.Histogram
+    RESIDUALS: Score.Histogram
+    class Model(_message.Message):
+        __slots__ = ("target", "coefficients", "intercept", "step")
+        TARGET_FIELD_NUMBER: _ClassVar[int]
+        COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+        INTERCEPT_FIELD_NUMBER: _ClassVar[int]
+        STEP_FIELD_NUMBER: _ClassVar[int]
+        target: int
+        coefficients: bytes
+        intercept: float
+        step: float
+        def __init__(self, target: _Optional[int] = ..., coefficients: _Optional[bytes] = ..., intercept: _Optional[float] = ..., step: _Optional[float] = ...) -> None: ...
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    rows: RowSet
+    histogram: Score.Histogram
+    models: _containers.RepeatedCompositeFieldContainer[Score.Model]
+    def __init__(self, rows: _Optional[_Union[RowSet, str]] = ..., histogram: _Optional[_Union[Score.Histogram, str]] = ..., models: _Optional[_Iterable[_Union[Score.Model, _Mapping]]] = ...) -> None: ...
+
+class Weigh(_message.Message):
+    __slots__ = ("shares",)
+    class Share(_message.Message):
+        __slots__ = ("weights", "columns")
+        WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        weights: bytes
+        columns: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, weights: _Optional[bytes] = ..., columns: _Optional[_Iterable[int]] = ...) -> None: ...
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    shares: _containers.RepeatedCompositeFieldContainer[Weigh.Share]
+    def __init__(self, shares: _Optional[_Iterable[_Union[Weigh.Share, _Mapping]]] = ...) -> None: ...
+
+class Gradients(_message.Message):
+    __slots__ = ("weights", "corrections")
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    weights: _containers.RepeatedScalarFieldContainer[bytes]
+    corrections: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, weights: _Optional[_Iterable[bytes]] = ..., corrections: _Optional[_Iterable[bytes]] = ...) -> None: ...

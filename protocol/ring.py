@@ -1,0 +1,64 @@
+"""Fixed-point arithmetic modulo 2⁶⁴, where a uniform mask hides a value perfectly."""
+
+import numba
+import numpy as np
+
+from protocol.arrays import Floats, Ring
+from protocol.cores import CORES, on_every_core, slices
+
+_UNIT = 2.0**31
+_TILE = 1024  # Rows of data at a time, so that four vectors stay in the first-level cache.
+_WORTH_A_THREAD = 1 << 22  # Multiplications.
+
+
+def quantise(values: Floats, rows: int) -> Ring:
+    """Round part of a vector of `rows` values whose mean square is at most 1.
+
+    The whole vector then has a norm of at most 2³¹, so by Cauchy-Schwarz no product of two can overflow.
+    """
+    return np.rint(values * (_UNIT / rows**0.5)).astype(np.int64).view(np.uint64)
+
+
+def mean_products(products: Ring) -> Floats:
+    """Turn products of quantised vectors into x·y / rows."""
+    return products.view(np.int64) / _UNIT**2
+
+
+def means(sums: Ring, rows: int) -> Floats:
+    """Turn sums of quantised vectors into their means."""
+    return np.divide(sums.view(np.int64), _UNIT * rows**0.5)
+
+
+def multiply(left: Ring, right: Ring) -> Ring:
+    """left @ right.T, many times as fast as NumPy's integer product."""
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    result = np.zeros((len(left), len(right)), np.uint64)
+    threads = CORES if left.size * len(right) > _WORTH_A_THREAD else 1
+    parts = slices(len(left), -(-len(left) // threads))
+    on_every_core(lambda part: _accumulate(left[part], right, result[part]), parts)
+    return result
+
+
+_OPERAND = "Array(uint64, 2, 'C', readonly=True)"
+
+
+@numba.njit(f"void({_OPERAND}, {_OPERAND}, uint64[:, ::1])", nogil=True, cache=True)
+def _accumulate(left: Ring, right: Ring, result: Ring) -> None:
+    last = len(left) - 1
+    for start in range(0, left.shape[1], _TILE):
+        tile = slice(start, start + _TILE)
+        # Four vectors share each load from `right`. The last group repeats a vector to make up the four.
+        for i in range(0, len(left), 4):
+            a, b = left[i][tile], left[min(i + 1, last)][tile]
+            c, d = left[min(i + 2, last)][tile], left[min(i + 3, last)][tile]
+            for j in range(len(right)):
+                other = right[j][tile]
+                sum_a = sum_b = sum_c = sum_d = np.uint64(0)
+                for row in range(len(other)):
+                    sum_a += a[row] * other[row]
+                    sum_b += b[row] * other[row]
+                    sum_c += c[row] * other[row]
+                    sum_d += d[row] * other[row]
+                sums = (sum_a, sum_b, sum_c, sum_d)
+                for k in range(min(4, len(left) - i)):
+                    result[i + k, j] += sums[k]
