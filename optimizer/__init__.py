@@ -1,0 +1,1 @@
+"""Mathematics with no I/O: arrays in, values out."""

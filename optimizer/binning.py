@@ -1,0 +1,46 @@
+"""Turns a column into bin codes of one byte."""
+
+import numba
+import numpy as np
+
+from optimizer.arrays import Codes, Floats
+
+MAX_BINS = 250
+
+
+def bin_numbers(values: Floats, bins: int) -> Codes:
+    """Codes of equal-frequency bins, in rising order. NaN is a bin of its own, after the others."""
+    ordered = np.sort(values)
+    edges = _edges(ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))], bins)
+    codes = np.zeros(len(values), np.uint8)
+    _assign(values, edges, codes)
+    return codes
+
+
+def _edges(ordered: Floats, bins: int) -> Floats:
+    """The lowest value of every bin but the first."""
+    rises = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(rises) < bins:
+        return ordered[1:][rises]
+    # Ties stay together: a cut inside a run of them moves to the nearer end of the run. Always moving down
+    # would put a column that is mostly zero into a single bin.
+    ideal = -(-np.arange(1, bins) * len(ordered) // bins)
+    starts, ends = (np.searchsorted(ordered, ordered[ideal], side) for side in ("left", "right"))
+    cuts = np.unique(np.where(ideal - starts <= ends - ideal, starts, ends))
+    return ordered[cuts[(cuts > 0) & (cuts < len(ordered))]]
+
+
+@numba.njit(
+    [f"void(Array({real}, 1, 'C', readonly=True), {real}[::1], uint8[::1])" for real in ("float32", "float64")],
+    nogil=True,
+    cache=True,
+)
+def _assign(values: Floats, edges: Floats, codes: Codes) -> None:
+    # Comparing with every edge vectorises, and beats a binary search with its mispredicted branches.
+    for start in range(0, len(values), 2048):
+        part, coded = values[start : start + 2048], codes[start : start + 2048]
+        for edge in edges:
+            for i in range(len(part)):
+                coded[i] += part[i] >= edge
+        for i in range(len(part)):
+            coded[i] = len(edges) + 1 if np.isnan(part[i]) else coded[i]
