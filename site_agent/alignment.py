@@ -1,0 +1,97 @@
+"""A site's part in aligning rows: from its whole table to the rows that every site holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from optimizer.arrays import Indices
+from protocol import ids
+from protocol import messages_pb2 as pb
+from protocol.arrays import Codes
+from protocol.errors import ColonnadeError
+from protocol.keys import Key
+from site_agent.cells import Column
+from site_agent.labels import Labels, labelled
+from site_agent.policy import Policy
+from site_agent.table import Table, open_table
+
+
+@dataclass(frozen=True)
+class SharedRows:
+    """The rows that all sites hold, ordered by ID, and the columns that this site offers on them."""
+
+    table: Table
+    offered: Sequence[str]
+    positions: Indices
+    """In the table."""
+    ids: pa.Array
+    sets: Codes
+    """Each row's `RowSet`."""
+
+    def of(self, row_set: int) -> Indices:
+        return np.flatnonzero(self.sets == row_set)
+
+    def read(self, columns: Sequence[int]) -> list[Column]:
+        """Offered columns, over the whole table."""
+        return self.table.read([self.offered[column] for column in columns])
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """All that ranking and training start from."""
+
+    rows: SharedRows
+    label: str
+    labels: Labels
+    classes: bool
+
+
+class OpenSite:
+    """A table whose hashed IDs have been sent, waiting to hear which rows to keep."""
+
+    def __init__(self, policy: Policy, label: str, key: Key) -> None:
+        self.label = label
+        self._rules = policy.rules
+        self._table = table = open_table(policy.data, policy.id, "name the ID column with --id", policy.rules.spelling)
+        id_column, label_column = table.find(policy.id) or policy.id, table.find(label)
+        if label_column == id_column:
+            raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
+        self._offered = [name for name in table.names if name not in (id_column, label_column) and policy.offers(name)]
+
+        self._ids = table.ids(id_column)
+        identified = usable = pc.not_equal(self._ids, "").to_numpy(zero_copy_only=False)
+        self._label_cells = None
+        if label_column is not None:
+            policy.check_label(label_column)
+            self._label_cells = table.text(label_column)
+            usable = identified & labelled(label, self._label_cells, table.spelling)
+            if not usable.any():
+                raise ColonnadeError(f"no row has both an ID and the label {label!r}; check both columns")
+        hashes, order = ids.encode(key, self._ids.filter(usable))
+        self._hashed = np.flatnonzero(usable)[order]
+        self.summary = pb.Opened(
+            columns=self._offered,
+            unreadable=filter(policy.offers, table.unreadable),
+            holds_label=label_column is not None,
+            rows=table.rows,
+            rows_without_id=int(table.rows - identified.sum()),
+            rows_without_label=int(identified.sum() - usable.sum()),
+            id_hashes=hashes,
+        )
+
+    def keep(self, request: pb.Keep) -> tuple[SharedRows, Labels | None]:
+        positions = ids.chosen(request.shared, self._hashed)
+        positions = positions[pc.sort_indices(self._ids.take(positions))]
+        kept = self._ids.take(positions)
+        # Test rows come first, so a larger holdout keeps the test rows of a smaller one.
+        draws = ids.uniform("row set", kept)
+        limits = [draws < request.holdout / 2, draws < request.holdout]
+        sets = np.select(limits, [pb.TEST, pb.VALIDATION], pb.TRAINING).astype(np.uint8)
+        self._rules.check_row_sets(np.bincount(sets, minlength=3).tolist(), request.holdout)
+        rows = SharedRows(self._table, self._offered, positions, kept, sets)
+        if self._label_cells is None:
+            return rows, None
+        return rows, Labels.parse(self.label, self._label_cells.take(positions), self._table.spelling)

@@ -1,0 +1,130 @@
+"""How a feature becomes bins and model columns. Everything is fitted on the training rows alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from optimizer.arrays import Codes, Floats, Indices
+from optimizer.binning import MAX_BINS, bin_numbers
+from site_agent.cells import Column, Text
+from site_agent.policy import Rules
+
+OTHER = "other"
+MISSING = "(missing)"
+_FURTHEST = 1e12  # Standard deviations. A held-out value beyond it must not overflow a score.
+
+
+@dataclass(frozen=True)
+class Categories:
+    """The commonest categories by name, then one level for all the rest, then one for missing."""
+
+    named: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, text: Text, rules: Rules) -> "Categories":
+        counts = np.bincount(text.codes, minlength=len(text.names))
+        frequent = np.flatnonzero(counts >= rules.min_count)
+        ranked = sorted(zip(-counts[frequent], text.names.take(frequent).to_pylist(), strict=True))
+        return cls(tuple(sorted([name for _, name in ranked if name not in ("", OTHER, MISSING)][:MAX_BINS])))
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return (*self.named, OTHER, MISSING)
+
+    def codes(self, text: Text) -> Codes:
+        found = pc.index_in(text.names, pc.cast([*self.levels, ""], text.names.type))
+        levels = np.minimum(found.fill_null(len(self.named)), len(self.named) + 1).astype(np.uint8)
+        codes: Codes = levels[text.codes]
+        return codes
+
+
+def bins_of(training: Column, bins: int, rules: Rules) -> Codes:
+    if isinstance(training, Text):
+        return Categories.fit(training, rules).codes(training)
+    return bin_numbers(training, bins)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Centres and scales with divisor n, and fills gaps with the mean.
+
+    The mean and the scale are in units of 2^exponent, so that values near 1e300 can be squared.
+    """
+
+    exponent: int
+    centre: float
+    spread: float
+
+    @classmethod
+    def fit(cls, values: Floats) -> "Scaling":
+        present = values[~np.isnan(values)].astype(np.float64)
+        exponent = int(np.frexp(abs(present).max())[1])
+        present = np.ldexp(present, -exponent)
+        centre = float(present.mean())
+        return cls(exponent, centre, float(np.sqrt(np.square(present - centre).sum() / len(values))))
+
+    @property
+    def mean(self) -> float:
+        return float(np.ldexp(self.centre, self.exponent))
+
+    @property
+    def scale(self) -> float:
+        return float(np.ldexp(self.spread, self.exponent))
+
+    def apply(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            standard: Floats = (np.ldexp(values.astype(np.float64), -self.exponent) - self.centre) / self.spread
+        standard[np.isnan(standard)] = 0
+        return standard.clip(-_FURTHEST, _FURTHEST)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One feature's model columns, by level. The level of a number itself is None."""
+
+    categories: Categories | None
+    columns: dict[str | None, Scaling]
+    withheld: int
+    """How many more there would be without the policy."""
+
+    @classmethod
+    def fit(cls, training: Column, rules: Rules) -> "Encoding":
+        kept: list[str | None]
+        if isinstance(training, Text):
+            categories = Categories.fit(training, rules)
+            counts = np.bincount(categories.codes(training))
+            kept = [categories.levels[code] for code in _safe_levels(counts, rules.min_count)]
+            possible = np.count_nonzero(counts)
+        else:
+            categories, missing = None, np.isnan(training)
+            # The gaps are set aside, since their indicator could be subtracted from the filled column.
+            tests = {None: training[~missing], MISSING: missing}
+            kept = [level for level, values in tests.items() if rules.varies_enough(values)]
+            possible = 1 + (0 < missing.sum() < len(missing))
+        columns = dict(zip(kept, map(Scaling.fit, _unscaled(training, categories, kept)), strict=True))
+        return cls(categories, columns, int(possible - len(kept)))
+
+    def apply(self, column: Column, out: Floats) -> None:
+        """Write the standardised model columns, one in each row of `out`."""
+        unscaled = _unscaled(column, self.categories, list(self.columns))
+        for row, scaling, values in zip(out, self.columns.values(), unscaled, strict=True):
+            row[:] = scaling.apply(values)
+
+
+def _unscaled(column: Column, categories: Categories | None, levels: list[str | None]) -> Iterator[Floats]:
+    if isinstance(column, Text):
+        assert categories is not None
+        codes = categories.codes(column)
+        return ((codes == categories.levels.index(level)).astype(np.float32) for level in levels)
+    return (column if level is None else np.isnan(column).astype(np.float32) for level in levels)
+
+
+def _safe_levels(counts: Indices, min_count: int) -> Indices:
+    """The levels whose indicators single out no small group, neither alone nor by their sum."""
+    kept = np.flatnonzero((counts >= min_count) & (counts.sum() - counts >= min_count))
+    if len(kept) and 0 < counts.sum() - counts[kept].sum() < min_count:
+        # The commonest level becomes the reference, and the few rows hide in it.
+        return np.delete(kept, counts[kept].argmax())
+    return kept

@@ -1,0 +1,77 @@
+"""A site's copy of the label, in a form that does not depend on how its file spells it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from optimizer.binning import MAX_BINS, bin_numbers
+from protocol import messages_pb2 as pb
+from protocol.arrays import Codes, Floats, unpack
+from protocol.errors import ColonnadeError
+from protocol.keys import Key, join
+from site_agent.cells import MISSING, Text, among, parse
+from site_agent.policy import Spelling
+
+_MOST_NUMBERED_CLASSES = 10
+
+
+def labelled(name: str, cells: pa.Array, spelling: Spelling) -> NDArray[np.bool_]:
+    column = parse(name, pa.chunked_array([cells]), spelling)
+    if isinstance(column, Text):
+        return np.logical_not(among(cells, [*MISSING, *spelling.missing]))
+    return ~np.isnan(column)
+
+
+@dataclass(frozen=True)
+class Labels:
+    values: Floats
+    """Each row's number or, for a text label, its position in `names`."""
+    names: tuple[str, ...] = ()
+    """Sorted without regard to letter case, each in its commonest spelling."""
+
+    @classmethod
+    def parse(cls, name: str, cells: pa.Array, spelling: Spelling) -> "Labels":
+        column = parse(name, pa.chunked_array([cells]), spelling)
+        if not isinstance(column, Text):
+            return cls(column.astype(np.float64) + 0.0)  # The sum turns −0 into 0.
+        spellings: list[str] = column.names.to_pylist()
+        commonest_last = np.argsort(np.bincount(column.codes), kind="stable")
+        names = {spellings[code].casefold(): spellings[code] for code in commonest_last}
+        position = {folded: float(index) for index, folded in enumerate(sorted(names))}
+        values = np.array([position[word.casefold()] for word in spellings])[column.codes]
+        return cls(values, tuple(names[folded] for folded in position))
+
+    @classmethod
+    def from_bytes(cls, data: bytes, rows: int) -> "Labels":
+        message = pb.Labels.FromString(data)
+        return cls(unpack(message.values, np.float64, rows), tuple(message.names))
+
+    def to_bytes(self) -> bytes:
+        return pb.Labels(names=self.names, values=self.values.tobytes()).SerializeToString()
+
+    def digest(self, key: Key) -> bytes:
+        return key.digest(join(self.values.tobytes(), *map(str.casefold, self.names)))
+
+    def class_name(self, value: float) -> str:
+        return self.names[int(value)] if self.names else repr(float(value)).removesuffix(".0")
+
+    def are_classes(self, name: str, training: NDArray[np.intp], wanted: bool | None) -> bool:
+        """Decide between classes and numbers, and refuse a label from which nothing can be learned."""
+        distinct = np.unique(self.values[training])
+        few_whole = len(distinct) <= _MOST_NUMBERED_CLASSES and bool((distinct % 1 == 0).all())
+        classes = bool(self.names) or few_whole if wanted is None else wanted
+        if len(distinct) < 2:
+            raise ColonnadeError(f"the label {name!r} has one value in the training rows; choose another --label")
+        if self.names and not classes:
+            raise ColonnadeError(f"the label {name!r} is text, so it has classes; leave out --task regression")
+        if classes and len(distinct) > MAX_BINS:
+            raise ColonnadeError(
+                f"the label {name!r} has {len(distinct)} classes, and the limit is {MAX_BINS}; "
+                "merge classes, or make it a column of numbers"
+            )
+        return classes
+
+    def codes(self, training: NDArray[np.intp], classes: bool, bins: int) -> Codes:
+        return bin_numbers(self.values[training], MAX_BINS if classes else bins)

@@ -1,0 +1,126 @@
+"""The one table reader, and the interface through which an agent gets at its columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from protocol.errors import ColonnadeError
+from site_agent.cells import Column, as_text, decimal_mark, parse, readable
+from site_agent.delimited import NoHeaderError, read_delimited
+from site_agent.policy import Spelling
+
+MAX_COLUMNS = 100_000
+MAX_ID_BYTES = 1_000
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".zst", ".arrow", ".feather", ".json")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Column names are trimmed. Parquet columns are loaded when asked for, and not kept."""
+
+    names: list[str]
+    unreadable: list[str]
+    rows: int
+    spelling: Spelling
+    load: Callable[[Sequence[str]], list[pa.ChunkedArray]]
+    """Columns as they are stored."""
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, in any letter case."""
+        if name in self.names:
+            return name
+        matches = [other for other in self.names if other.casefold() == name.strip().casefold()]
+        if len(matches) > 1:
+            raise ColonnadeError(f"several columns are named {name!r} but for letter case; rename the others")
+        return matches[0] if matches else None
+
+    def read(self, names: Sequence[str]) -> list[Column]:
+        return [parse(name, cells, self.spelling) for name, cells in zip(names, self.load(names), strict=True)]
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.load([name])[0])
+
+    def ids(self, name: str) -> pa.Array:
+        """IDs as trimmed text, with 17.0 as 17 since exports differ. A row without one has the empty string."""
+        [cells] = self.load([name])
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_finite(cells), cells, None)
+            if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))).as_py():
+                cells = cells.cast(pa.int64())
+        ids = as_text(cells)
+        if pc.any(pc.ends_with(ids, "0")).as_py() and pc.any(pc.match_substring(ids, ".")).as_py():
+            ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
+        if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
+            raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another with --id")
+        present = ids.filter(pc.not_equal(ids, ""))
+        if repeats := len(present) - len(present.unique()):
+            raise ColonnadeError(
+                f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows); "
+                "keep one row for each ID, or name another column with --id"
+            )
+        return ids
+
+
+def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling) -> Table:
+    """Open a file that must have the column `landmark`. `remedy` is what to do if it has not."""
+    with _reading(path):
+        try:
+            table = _open(path, landmark, spelling)
+        except NoHeaderError:
+            table = None
+    # The names that were found are never listed: in a file without a header they would be a row's values.
+    if table is None or table.find(landmark) is None:
+        raise ColonnadeError(f"{path.name} has no header with a column {landmark!r}; {remedy}")
+    if repeated := [name for name, count in Counter(table.names).items() if count > 1]:
+        raise ColonnadeError(f"{path.name} has more than one column named {repeated[0]!r}; rename the others")
+    if len(table.names) > MAX_COLUMNS:
+        raise ColonnadeError(f"{path.name} is above the limit of {MAX_COLUMNS:,} columns; remove some")
+    if not table.rows:
+        raise ColonnadeError(f"{path.name} has no rows below its header; export it again")
+    return table
+
+
+def _open(path: Path, landmark: str, spelling: Spelling) -> Table:
+    if path.is_dir() or path.suffix.lower() in _OTHER_FORMATS:
+        raise ColonnadeError(f"{path.name} is not a CSV, TSV or Parquet file; save it as one")
+    select: Callable[[list[str]], Any]
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        file = pq.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
+        schema, rows, select = file.schema_arrow, file.metadata.num_rows, file.read
+    else:
+        cells, separator = read_delimited(path, landmark)
+        schema, rows, select = cells.schema, len(cells), cells.select
+        sample = (cell for column in cells.columns[:200] for cell in column[:50].to_pylist())
+        mark = spelling.decimal or decimal_mark(sample) or ("." if separator == "," else None)
+        spelling = replace(spelling, decimal=mark)
+    fields = [field for field in schema if not field.name.startswith("__index_level_")]
+    stored = {field.name.strip(): field.name for field in fields}
+
+    def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
+        with _reading(path):
+            part = select([stored[name] for name in names])
+        return [part[stored[name]] for name in names]
+
+    names = [field.name.strip() for field in fields if readable(field.type)]
+    return Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Replace the libraries' errors, whose texts may quote cells."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise ColonnadeError(f"there is no file {path.name}; check its path") from None
+    except PermissionError:
+        raise ColonnadeError(f"{path.name} may not be read; check its permissions") from None
+    except (OSError, pa.ArrowException):
+        raise ColonnadeError(f"{path.name} is damaged, or not what its name says; export it again") from None
