@@ -1,0 +1,90 @@
+"""Opens a session, and finds the rows that every site holds."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from coordinator.features import Features
+from coordinator.jobs import Job
+from coordinator.results import Alignment, Coverage
+from coordinator.sites import Sites
+from protocol import ids
+from protocol import messages_pb2 as pb
+from protocol.errors import ColonnadeError
+
+
+@dataclass(frozen=True)
+class Federation:
+    """Sites with a session key and aligned rows, ready for the later phases."""
+
+    sites: Sites
+    features: Features
+    alignment: Alignment
+    classes: bool
+    notes: list[str] = field(default_factory=list)
+    """What the analyst should know besides the result. Each phase may add to it."""
+
+
+def align(sites: Sites, job: Job) -> Federation:
+    sites.progress("Reading and aligning rows", 0, 0)
+    _agree_key(sites)
+    opened = [reply.opened for reply in sites.ask_all(pb.Request(open=pb.Open(label=job.label)))]
+    holders = [site for site, table in enumerate(opened) if table.holds_label]
+    everyone = ", ".join(sites.names)
+    if not holders:
+        raise ColonnadeError(f"no site ({everyone}) has the label column {job.label!r}; check --label")
+    if not any(table.columns for table in opened):
+        raise ColonnadeError(f"no site ({everyone}) offers a column besides the ID and the label; add features")
+
+    shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
+    if not shared:
+        raise ColonnadeError(
+            f"no ID is shared by all sites ({everyone}); check that their ID columns (--id) name the same "
+            "things in the same way, leading zeros and letter case included"
+        )
+    keeps = [pb.Request(keep=pb.Keep(shared=bitmap, holdout=job.holdout)) for bitmap in bitmaps]
+    kept = [reply.kept for reply in sites.ask_each(keeps)]
+    for other in holders[1:]:
+        if kept[other].label_digest != kept[holders[0]].label_digest:
+            raise ColonnadeError(
+                f"the label {job.label!r} differs between sites {sites.names[holders[0]]} and "
+                f"{sites.names[other]} on their shared rows; make the copies agree, or keep only one"
+            )
+
+    coverage = [
+        Coverage(name, t.rows, t.rows_without_id, t.rows_without_label, len(t.columns), t.holds_label)
+        for name, t in zip(sites.names, opened, strict=True)
+    ]
+    notes = [
+        f"{name}.{column} is left out: it holds lists, structs or bytes."
+        for name, table in zip(sites.names, opened, strict=True)
+        for column in table.unreadable
+    ]
+    features = Features(sites.names, [table.columns for table in opened])
+    classes = _settle_labels(sites, holders, job)
+    return Federation(sites, features, Alignment(coverage, shared, *kept[0].rows), classes, notes)
+
+
+def _agree_key(sites: Sites) -> None:
+    """Relay the handshake. The key itself never passes through here."""
+    greetings = sites.ask_all(pb.Request(greet=pb.Greet(job=secrets.token_bytes(16))))
+    offers = {name: reply.offer for name, reply in zip(sites.names, greetings, strict=True)}
+    replies = sites.ask_all(pb.Request(introduce=pb.Introduce(offers=offers)))
+    sent = {name: reply.secrets.sealed for name, reply in zip(sites.names, replies, strict=True)}
+    received = [{sender: sent[sender][name] for sender in sent if sender != name} for name in sites.names]
+    sites.ask_each([pb.Request(agree=pb.Agree(secrets=pb.Envelopes(sealed=each))) for each in received])
+
+
+def _settle_labels(sites: Sites, holders: list[int], job: Job) -> bool:
+    """Pass the sealed labels to the sites that lack them, and learn whether they are classes."""
+    holder = holders[0]
+    lacking = [name for site, name in enumerate(sites.names) if site not in holders]
+    envelopes = {}
+    if lacking:
+        reply = sites.ask({holder: pb.Request(share_labels=pb.ShareLabels(recipients=lacking))})[holder]
+        envelopes = {name: pb.Envelopes(sealed={sites.names[holder]: reply.labels.sealed[name]}) for name in lacking}
+    classes = None if job.task is None else job.task == "classification"
+    # Holders come first, so that a refusal names a site that has the column.
+    order = sorted(range(len(sites)), key=lambda site: site not in holders)
+    adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=classes) for site in order}
+    replies = sites.ask({site: pb.Request(adopt_labels=adoption) for site, adoption in adoptions.items()})
+    return replies[holder].label_kind.classes

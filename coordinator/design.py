@@ -1,0 +1,101 @@
+"""Sets up the model columns at the sites, and gathers their cross products."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.align import Federation
+from coordinator.features import Feature, by_site
+from optimizer.arrays import Floats, Indices
+from protocol import messages_pb2 as pb
+from protocol import products
+from protocol.arrays import Ring
+from protocol.errors import ColonnadeError
+
+MAX_MODEL_COLUMNS = 10_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    widths: dict[Feature, int]
+    """The model columns that each feature would become."""
+    withheld: dict[Feature, int]
+    cap: int
+
+    def notes(self, features: Sequence[Feature]) -> list[str]:
+        whole = [f.name for f in features if not self.widths[f]]
+        partial = [f.name for f in features if self.widths[f] and self.withheld[f]]
+        notes = {
+            "Left out of the model, as constant or nearly so (min_count): {}.": whole,
+            "Some levels or gaps are too rare for a model column of their own (min_count) in: {}.": partial,
+        }
+        return [note.format(", ".join(names)) for note, names in notes.items() if names]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The standardised model columns X and targets Y, known here by their cross products alone."""
+
+    layout: products.Layout
+    features: Sequence[Feature]
+    """The feature behind each column."""
+    columns: Sequence[pb.Encoded.Column]
+    targets: Sequence[pb.Encoded.Column]
+    logistic: bool
+    gram: Floats
+    """XᵀX / n"""
+    with_targets: Floats
+    """XᵀY / n"""
+    uploads: Sequence[Sequence[Ring]]
+    """The masked columns, by chunk and site. Only the logistic loss needs them again."""
+
+    def columns_of(self, features: Sequence[Feature]) -> Indices:
+        wanted = set(features)
+        return np.flatnonzero([feature in wanted for feature in self.features])
+
+    def blocks(self, columns: Indices) -> list[slice]:
+        """The part of `columns` that each site holds."""
+        sites = (self.layout.columns(site) for site in range(len(self.layout.widths)))
+        return [slice(*np.searchsorted(columns, [site.start, site.stop])) for site in sites]
+
+
+def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
+    federation.sites.progress("Encoding columns", 0, 0)
+    groups = by_site(features, len(federation.sites))
+    requests = [pb.Request(survey=pb.Survey(columns=[f.column for f in group])) for group in groups]
+    replies = [reply.widths for reply in federation.sites.ask_each(requests)]
+    asked = [feature for group in groups for feature in group]
+    widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
+    withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
+    if not any(widths.values()):
+        names = ", ".join(feature.name for feature in features[:5])
+        raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
+    return Survey(widths, withheld, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)))
+
+
+def build(federation: Federation, widths: Mapping[Feature, int], logistic: bool) -> Design:
+    """Each column is uploaded once, and the products serve every model on a subset of them."""
+    sites = federation.sites
+    if sum(widths.values()) > MAX_MODEL_COLUMNS:
+        raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
+    groups = by_site(widths, len(sites))
+    asked = [pb.Encode.Feature(site=f.site, column=f.column, width=widths[f]) for group in groups for f in group]
+    request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
+    encoded = [reply.encoded for reply in sites.ask_all(request)]
+    if rare := encoded[0].withheld_targets:
+        federation.notes.append(f"{rare} of the label's classes have too few rows for a model (min_count).")
+
+    layout = products.Layout(federation.alignment.training, tuple(len(site.columns) for site in encoded))
+    decoder, chunks, uploads = products.Decoder(layout), layout.chunks, []
+    for chunk, rows in enumerate(chunks):
+        sites.progress("Cross products", chunk, len(chunks) + 1)
+        replies = sites.ask_all(pb.Request(upload=pb.Upload(chunk=chunk)))
+        masked = decoder.add(rows, [reply.uploaded.vectors[0] for reply in replies])
+        if logistic:
+            uploads.append(masked)
+    corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
+    gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
+    features = [feature for group in groups for feature in group for _ in range(widths[feature])]
+    columns = [column for site in encoded for column in site.columns]
+    return Design(layout, features, columns, encoded[0].targets, logistic, gram, with_targets, uploads)

@@ -1,0 +1,71 @@
+"""The features on offer, and how users name them."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from protocol.errors import ColonnadeError
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    """site.column"""
+    site: int
+    column: int
+
+
+class Features:
+    """`ordered` goes by column name (x2 before x10), then by site.
+
+    Ties fall in that order, so they do not depend on how the columns are dealt to the sites.
+    """
+
+    def __init__(self, sites: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+        bare = {
+            Feature(f"{sites[site]}.{name}", site, column): name
+            for site, names in enumerate(columns)
+            for column, name in enumerate(names)
+        }
+        self.offered = list(bare)
+        self.ordered = sorted(bare, key=lambda feature: (_natural(bare[feature]), bare[feature], feature.site))
+        # From the most exact way of naming a feature to the least.
+        self._indexes: list[dict[str, list[Feature]]] = [defaultdict(list) for _ in range(4)]
+        for feature, name in bare.items():
+            for index, key in zip(self._indexes, _spellings(feature.name, name), strict=True):
+                index[key].append(feature)
+        if len(self._indexes[0]) < len(bare):
+            raise ColonnadeError("two features have the same site.column name; take the dots out of the sites' names")
+
+    def find(self, name: str) -> Feature | None:
+        for index, key in zip(self._indexes, _spellings(name.strip(), name.strip()), strict=True):
+            if matches := index.get(key):
+                if len(matches) > 1:
+                    options = " or ".join(feature.name for feature in matches)
+                    raise ColonnadeError(f"the feature name {name!r} is ambiguous; write {options}")
+                return matches[0]
+        return None
+
+    def get(self, name: str) -> Feature:
+        if feature := self.find(name):
+            return feature
+        close = difflib.get_close_matches(name, [*self._indexes[0], *self._indexes[1]], n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "write site.column, with a column that the site offers"
+        raise ColonnadeError(f"unknown feature {name!r}; {hint}")
+
+
+def by_site(features: Iterable[Feature], sites: int) -> list[list[Feature]]:
+    groups: list[list[Feature]] = [[] for _ in range(sites)]
+    for feature in features:
+        groups[feature.site].append(feature)
+    return groups
+
+
+def _spellings(full: str, bare: str) -> list[str]:
+    return [full, bare, full.casefold(), bare.casefold()]
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())

@@ -1,0 +1,109 @@
+"""What an analyst gets back: names, scores, coefficients, metrics and counts. The fields are the JSON's keys."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+Metrics = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    site: str
+    rows: int
+    without_id: int
+    without_label: int
+    columns: int
+    holds_label: bool
+
+
+@dataclass(frozen=True)
+class Alignment:
+    sites: Sequence[Coverage]
+    shared: int
+    training: int
+    validation: int
+    test: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    rows: int
+    """The training rows."""
+    alignment: Alignment
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """In bits. Redundancy is the mean over the features ranked before this one."""
+
+    feature: str
+    relevance: float
+    redundancy: float
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankResult(Result):
+    ranking: Sequence[Ranked]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """In the columns' own units. With many classes, the intercept and the coefficients are given by class."""
+
+    loss: str
+    l1: float
+    l2: float
+    positive_class: str | None
+    intercept: float | Mapping[str, float]
+    coefficients: Mapping[str, float] | Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainResult(Model, Result):
+    rounds: int
+    """Of block updates."""
+    passes: int
+    """Over the rows, for the logistic loss."""
+    validation: Metrics | None
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    size: int
+    last: str
+    """The lowest-ranked feature in the model."""
+    validation: Metrics
+
+
+@dataclass(frozen=True)
+class Choice:
+    feature: str
+    variant: str
+    gain: float
+    costs: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    selected: Sequence[Choice]
+    gain: float
+    usage: Mapping[str, float]
+    capacities: Mapping[str, float]
+    gap: float
+    """Proven: no set that fits gains more than this share above `gain`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectResult(Selection, Result):
+    """A selection whose gains were measured at the sites."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(RankResult):
+    curve: Sequence[CurvePoint]
+    chosen: Sequence[str]
+    test: Metrics
+    model: Model
+    selection: Selection | None
