@@ -1,0 +1,42 @@
+"""Feature selection and model training across data sites. No column leaves its site."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from colonnade.catalog import read_catalog
+    from colonnade.simulation import Simulation
+    from colonnade.splitting import split
+    from coordinator.jobs import Budget, Prune, Rank, Run, Select, Train, Variant
+    from coordinator.select import select
+    from protocol.errors import ColonnadeError
+
+__all__ = [
+    "Budget",
+    "ColonnadeError",
+    "Prune",
+    "Rank",
+    "Run",
+    "Select",
+    "Simulation",
+    "Train",
+    "Variant",
+    "read_catalog",
+    "select",
+    "split",
+]
+
+_HOMES = {
+    "ColonnadeError": "protocol.errors",
+    "Simulation": "colonnade.simulation",
+    "read_catalog": "colonnade.catalog",
+    "select": "coordinator.select",
+    "split": "colonnade.splitting",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "coordinator.jobs")), name)

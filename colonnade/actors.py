@@ -1,0 +1,50 @@
+"""The transport that gives each simulated site a process of its own, as a Ray actor."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from colonnade.hosting import SimulatedSite
+from colonnade.quiet_ray import quiet_ray
+from protocol.errors import ColonnadeError
+from site_agent.policy import Policy
+
+
+class RayTransport:
+    def __init__(self, actors: Mapping[str, Any]) -> None:
+        self.sites = list(actors)
+        self._actors = actors
+        roster = _gather({name: actor.public_key.remote() for name, actor in actors.items()})
+        _gather({name: actor.enrol.remote(roster) for name, actor in actors.items()})
+
+    def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
+        return _gather({name: self._actors[name].handle.remote(request) for name, request in requests.items()})
+
+
+@contextmanager
+def ray_transport(policies: Mapping[str, Policy]) -> Iterator[RayTransport]:
+    """Importing this module has compiled and cached the kernels, so the actors only load them."""
+    with quiet_ray(len(policies)):
+        import ray
+
+        site = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False)
+        actors = {name: site.remote(name, policy) for name, policy in policies.items()}
+        try:
+            yield RayTransport(actors)
+        finally:
+            for actor in actors.values():
+                ray.kill(actor)
+
+
+def _gather(pending: Mapping[str, Any]) -> dict[str, Any]:
+    import ray
+
+    replies = {}
+    for name, reply in pending.items():
+        try:
+            replies[name] = ray.get(reply)
+        except ray.exceptions.RayError as error:
+            raise ColonnadeError(
+                f"site {name}: its process stopped ({type(error).__name__}); check that there is enough memory"
+            ) from error
+    return replies

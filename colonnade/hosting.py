@@ -1,0 +1,35 @@
+"""Simulated sites, and the transport that calls them in this process."""
+
+from collections.abc import Mapping
+
+from protocol.handshake import Identity, Roster
+from site_agent.agent import Agent
+from site_agent.policy import Policy
+
+
+class SimulatedSite:
+    """An agent with a throwaway identity. The simulation plays the operators, who swap public keys."""
+
+    def __init__(self, name: str, policy: Policy) -> None:
+        self._identity, self._policy = Identity.fresh(name), policy
+
+    def public_key(self) -> bytes:
+        return self._identity.public_key
+
+    def enrol(self, roster: Roster) -> None:
+        self._agent = Agent(self._identity, roster, self._policy)
+
+    def handle(self, request: bytes) -> bytes:
+        return self._agent.handle(request)
+
+
+class InlineTransport:
+    def __init__(self, policies: Mapping[str, Policy]) -> None:
+        self.sites = list(policies)
+        self._hosted = {name: SimulatedSite(name, policy) for name, policy in policies.items()}
+        roster = {name: site.public_key() for name, site in self._hosted.items()}
+        for site in self._hosted.values():
+            site.enrol(roster)
+
+    def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
+        return {name: self._hosted[name].handle(request) for name, request in requests.items()}

@@ -1,0 +1,75 @@
+"""The one way in which Colonnade starts Ray: on loopback, with a token, and silent towards the outside.
+
+Left to its defaults, Ray listens on every interface, finds its address by way of a public DNS server, and
+asks the cloud metadata addresses where it is running.
+"""
+
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
+
+from protocol.errors import ColonnadeError
+
+_QUIET = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Linux on loopback too.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+}
+# Ray reads its token once in the life of a process.
+_TOKEN = secrets.token_hex(32)
+_STORE_BYTES_PER_SITE = 64 << 20
+
+
+@contextmanager
+def quiet_ray(sites: int) -> Iterator[None]:
+    """Run a private Ray for the length of the block. One that the caller already runs is used as it is."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.enter_context(_environment({**_QUIET, "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}))
+        import ray
+
+        if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+            raise ColonnadeError(
+                "Ray was imported with settings that reach beyond this machine; import it after the "
+                "simulation has started, start it yourself, or use the inline engine"
+            )
+        # Ray keeps its sockets here, and their paths must be short whatever TMPDIR is.
+        home = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="colonnade-", dir="/tmp", ignore_cleanup_errors=True)
+        )
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With this, Ray does not look for a cloud.
+        # Compiled kernels are cached under the user's own home where the package's folder is read-only.
+        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        stack.callback(ray.shutdown)
+        # Workers put the working folder first on their path, where a user's protocol.py would hide ours.
+        with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                num_cpus=sites,
+                object_store_memory=_STORE_BYTES_PER_SITE * (sites + 1),
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=home,
+                _system_config={"automatic_object_spilling_enabled": False},  # Messages stay off the disk.
+            )
+        yield
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
