@@ -27,7 +27,7 @@ def ray_transport(policies: Mapping[str, Policy]) -> Iterator[RayTransport]:
     with quiet_ray(len(policies)):
         import ray
 
-        site = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False)
+        site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
         try:
             yield RayTransport(actors)

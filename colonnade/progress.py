@@ -7,6 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
+_SECONDS_BEFORE_A_LINE = 1
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -34,9 +35,9 @@ class ProgressDisplay:
                     self._bars.remove_task(task)
                 self._bars.add_task(step, total=total or None)
             self._bars.update(self._bars.task_ids[0], completed=done)
-        elif not self._next_line:
-            # A short job logs nothing, so that its error, if any, is the only line.
-            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+        elif begun:
+            # A short step logs nothing, so the error of a job that fails early is its only line.
+            self._next_line = time.monotonic() + _SECONDS_BEFORE_A_LINE
         elif time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
             print(step + (f": {done:,} of {total:,}" if total else ""), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside pooled tools. Run `python -m benchmarks --help`."""

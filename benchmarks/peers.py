@@ -1,0 +1,65 @@
+"""The pooled tools, each given all the columns in memory."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import ElasticNet, LogisticRegression
+from sklearn.preprocessing import scale
+
+_PRAZNIK = """
+arguments <- commandArgs(trailingOnly = TRUE)
+sizes <- as.integer(arguments[2:4])
+codes <- matrix(as.integer(readBin(arguments[1], "raw", sizes[1] * sizes[2])), sizes[1])
+table <- as.data.frame(lapply(seq_len(sizes[2]), function(j) factor(codes[, j])), col.names = seq_len(sizes[2]))
+features <- table[-1]
+seconds <- system.time(found <- praznik::MRMR(features, table[[1]], sizes[3]))[["elapsed"]]
+cat(seconds, found$selection - 1)
+"""
+
+
+@dataclass(frozen=True)
+class PooledRanking:
+    binning_seconds: float
+    ranking_seconds: float
+    picks: list[str]
+
+
+def pooled(files: Sequence[Path]) -> tuple[pd.DataFrame, pd.Series]:
+    """The workloads' sites list the same rows in the same order."""
+    sites = [pd.read_parquet(file) for file in files]
+    return pd.concat([site.drop(columns=["id", "y"]) for site in sites], axis=1), sites[0]["y"]
+
+
+def praznik(features: pd.DataFrame, label: pd.Series, top: int, bins: int = 16) -> PooledRanking:
+    """Equal-frequency bins in NumPy, then praznik's MRMR on every core. Moving the data into R is not timed."""
+    start = time.perf_counter()
+    cuts = -(-np.arange(1, bins) * len(label) // bins)
+    codes = [label.to_numpy(np.uint8)]
+    for name in features:
+        values = features[name].to_numpy()
+        codes.append((values >= np.sort(values)[cuts, None]).sum(axis=0, dtype=np.uint8))
+    binning = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        np.stack(codes).tofile(Path(folder, "codes"))
+        Path(folder, "rank.R").write_text(_PRAZNIK)
+        command = ["Rscript", "rank.R", "codes", str(len(label)), str(len(codes)), str(top)]
+        seconds, *picks = subprocess.check_output(command, cwd=folder, text=True).split()
+    return PooledRanking(binning, float(seconds), [features.columns[int(pick)] for pick in picks])
+
+
+def scikit_learn(features: pd.DataFrame, label: pd.Series, loss: str, l1: float, l2: float) -> float:
+    """Seconds for the fit alone, on standardised float64 columns."""
+    columns = scale(features.to_numpy(np.float64))
+    if loss == "logistic":
+        model = LogisticRegression(C=1 / (l2 * len(label)))
+    else:
+        model = ElasticNet(alpha=l1 + l2, l1_ratio=l1 / (l1 + l2))
+    start = time.perf_counter()
+    model.fit(columns, label)
+    return time.perf_counter() - start
