@@ -68,7 +68,7 @@ def _columns(random: np.random.Generator) -> list[dict[str, Any]]:
     def with_gaps(values: Any, rate: float) -> pa.Array:
         return pa.array(values, mask=random.random(_PEOPLE) < rate)
 
-    risk = -2.6 - 0.6 * wealth + 0.9 * debt + 1.0 * lateness - 0.55 * stability + 0.7 * impulse
+    risk = -3.4 - 0.7 * wealth + 1.2 * debt + 1.5 * lateness - 1.1 * stability + 1.2 * impulse
     defaulted = np.where(random.logistic(size=_PEOPLE) < risk, "yes", "no")
     income, late_bills = amount(like(wealth, 0.9), 42_000), count(like(lateness, 0.95), 2)
     bank = {

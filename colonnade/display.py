@@ -87,7 +87,7 @@ def _curve(curve: Sequence[CurvePoint], chosen: int) -> list[str]:
             str(point.size),
             point.last,
             _number(point.validation[metric]),
-            f"± {point.validation['standard_error']:#.2g}",
+            f"± {_number(point.validation['standard_error'])}",
             "<- the smallest within one standard error of the best" if point.size == chosen else "",
         ]
         for point in curve
@@ -126,7 +126,7 @@ def _selection(selection: Selection) -> list[str]:
 
 def _metrics(metrics: Metrics) -> str:
     first, *others = (f"{name} {_number(metrics[key])}" for key, name in _METRICS.items() if key in metrics)
-    return ", ".join([f"{first} ± {metrics['standard_error']:#.2g}", *others])
+    return ", ".join([f"{first} ± {_number(metrics['standard_error'])}", *others])
 
 
 def _number(value: float) -> str:

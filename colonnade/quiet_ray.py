@@ -58,7 +58,10 @@ def quiet_ray(sites: int) -> Iterator[None]:
                 log_to_driver=False,
                 logging_level=logging.ERROR,
                 _temp_dir=home,
-                _system_config={"automatic_object_spilling_enabled": False},  # Messages stay off the disk.
+                _system_config={
+                    "automatic_object_spilling_enabled": False,  # Messages stay off the disk.
+                    "max_direct_call_object_size": 1 << 20,  # Up to here, the object store is a detour.
+                },
             )
         yield
 

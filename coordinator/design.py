@@ -27,7 +27,7 @@ class Survey:
         whole = [f.name for f in features if not self.widths[f]]
         partial = [f.name for f in features if self.widths[f] and self.withheld[f]]
         notes = {
-            "Left out of the model, as constant or nearly so (min_count): {}.": whole,
+            "Left out of the model, as nearly constant or with only rare categories (min_count): {}.": whole,
             "Some levels or gaps are too rare for a model column of their own (min_count) in: {}.": partial,
         }
         return [note.format(", ".join(names)) for note, names in notes.items() if names]

@@ -87,6 +87,8 @@ def _measure_pairs(federation: Federation, places: Indices, corrected: bool) -> 
 
 
 def _batches(places: Indices, rows: int) -> Iterator[_Batch]:
+    # Information is symmetric, so the earlier site always goes left, which makes for fewer and fuller batches.
+    places = np.where((places[:, 0, 0] > places[:, 1, 0])[:, None, None], places[:, ::-1], places)
     sites, columns = places[..., 0], places[..., 1].astype(np.uint32)
     for left, right in set(map(tuple, sites.tolist())):
         members = np.flatnonzero((sites == (left, right)).all(axis=1))

@@ -52,6 +52,7 @@ class Sites:
         self.progress = progress
         self._transport = transport
         self._operation = 0
+        chunks.keep_buffers()
 
     def __len__(self) -> int:
         return len(self.names)

@@ -9,6 +9,14 @@ CHUNK_BYTES = 8 << 20
 MESSAGE_BYTES = (1 << 31) - 1  # The most that protobuf can parse.
 
 
+def keep_buffers() -> None:
+    """Have glibc reuse the memory of messages, rather than hand it back and fault it in again each round.
+
+    Freeing one large block raises its thresholds to that size (see mallopt). Other allocators ignore it.
+    """
+    bytes(31 << 20)
+
+
 def exchange(request: bytes) -> Generator[bytes, bytes, pb.Reply]:
     """The coordinator's end: yield what to send, be sent what came back, and return the whole reply."""
     for offset in range(0, len(request), CHUNK_BYTES):

@@ -18,7 +18,8 @@ from protocol.arrays import Ring, Scalar
 
 Label = str | int | bytes
 
-_ZEROS = memoryview(bytes(1 << 18))
+# Long, so that a stream takes few calls. Its pages are never written, so they take no memory.
+_ZEROS = memoryview(bytes(1 << 24))
 
 
 def join(*labels: Label) -> bytes:

@@ -10,7 +10,7 @@ from protocol import shuffles
 from protocol.arrays import Codes, unpack
 from protocol.keys import Key
 
-CELLS_PER_BATCH = 1 << 18
+CELLS_PER_BATCH = 1 << 20
 """Pairs times rows in one batch: enough to hide Python's overhead, and few enough to stay in cache."""
 
 

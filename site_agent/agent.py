@@ -23,6 +23,7 @@ class Agent:
         self._inbox = chunks.Inbox()
         self._operation = 0
         self._last_request = self._last_reply = b""
+        chunks.keep_buffers()
 
     def handle(self, data: bytes) -> bytes:
         """Never raises: a failure is a refusal."""
