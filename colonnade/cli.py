@@ -4,6 +4,7 @@ Heavy libraries are imported by the commands that need them, so that help and mi
 """
 
 import csv
+import io
 import json
 import shlex
 import sys
@@ -28,6 +29,8 @@ _RANKS_ON_SCREEN = 30
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A mistake ends in one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the terminal's encoding.
     try:
         commands.main(arguments, "colonnade", standalone_mode=False)
         return

@@ -60,13 +60,25 @@ class Budget:
         _require(len(self.catalog) > 0, "the catalog is empty; give it a row for each feature")
         _amount("--gap", self.gap)
         _amount("--time-limit", self.time_limit)
-        for resource, capacity in self.capacities.items():
+        for resource, capacity in self.limits.items():
             _amount(f"the capacity of {resource!r}", capacity)
-            known = ", ".join(self.resources) or "none"
-            _require(resource in self.resources, f"unknown resource {resource!r}; the catalog's are: {known}")
-        for row in self.catalog:
-            for resource in self.capacities:
+            for row in self.catalog:
                 _require(resource in row.costs, f"in the catalog, {row} has no {resource!r} cost; give it one")
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The capacities, under the catalog's own spelling of each resource."""
+        resources = self.resources
+        spelling = {name.casefold(): name for name in resources} | {name: name for name in resources}
+        limits = {}
+        for given, capacity in self.capacities.items():
+            name = spelling.get(given) or spelling.get(given.casefold())
+            if name is None:
+                known = ", ".join(resources) or "none"
+                raise ColonnadeError(f"unknown resource {given!r}; name a catalog column of numbers alone ({known})")
+            _require(name not in limits, f"the capacity of {name!r} is given twice; keep one")
+            limits[name] = capacity
+        return limits
 
     @property
     def resources(self) -> list[str]:

@@ -41,13 +41,13 @@ def select(budget: Budget) -> Selection:
     """Solve the integer program on the catalog's gains."""
     from optimizer.knapsack import Knapsack, Outcome, total  # CVXPY is slow to import.
 
-    catalog, resources = budget.catalog, list(budget.capacities)
+    catalog, limits = budget.catalog, budget.limits
     number = {name: position for position, name in enumerate(dict.fromkeys(row.feature for row in catalog))}
     _check(budget)
     knapsack = Knapsack(
         gains=np.array([row.gain or 0.0 for row in catalog]),
-        costs=np.array([[row.costs[name] for row in catalog] for name in resources], float).reshape(-1, len(catalog)),
-        capacities=np.array(list(budget.capacities.values()), float),
+        costs=np.array([[row.costs[name] for row in catalog] for name in limits], float).reshape(-1, len(catalog)),
+        capacities=np.array(list(limits.values()), float),
         features=np.array([number[row.feature] for row in catalog]),
         required=sorted({number[row.feature] for row in catalog if row.required}),
         requires=[(position, number[name]) for position, row in enumerate(catalog) for name in row.requires],
@@ -56,14 +56,14 @@ def select(budget: Budget) -> Selection:
     if solution.outcome is Outcome.OUT_OF_TIME:
         raise ColonnadeError("no set was found within the time limit; raise --time-limit")
     if solution.outcome is Outcome.IMPOSSIBLE:
-        for position, (name, capacity) in enumerate(budget.capacities.items()):
+        for position, (name, capacity) in enumerate(limits.items()):
             if (short := knapsack.least_use(position) - total([capacity])) > 0:
                 raise ColonnadeError(
                     f"the required features need {float(short + total([capacity])):.15g} of {name!r}, which is "
                     f"{float(short):.15g} above its capacity; raise --capacity {name}, or require fewer"
                 )
         raise ColonnadeError(
-            f"no variants of the required features fit {' and '.join(resources)} together; "
+            f"no variants of the required features fit {' and '.join(limits)} together; "
             "raise a --capacity, or require fewer"
         )
     rows = [catalog[position] for position in solution.rows]
@@ -71,7 +71,7 @@ def select(budget: Budget) -> Selection:
         selected=[Choice(row.feature, row.variant, row.gain or 0.0, row.costs) for row in rows],
         gain=float(total(row.gain or 0.0 for row in rows)),
         usage={name: float(total(row.costs.get(name, 0.0) for row in rows)) for name in budget.resources},
-        capacities=budget.capacities,
+        capacities=limits,
         gap=solution.gap,
     )
 

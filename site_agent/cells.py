@@ -1,6 +1,7 @@
 """Decides what a column's cells mean: numbers, dates (as days since 1970) or text."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -54,8 +55,16 @@ def readable(kind: pa.DataType) -> bool:
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.Array:
-    """Trimmed, with the empty string where a value is missing."""
-    return pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("").combine_chunks()
+    """Trimmed, with the empty string where a value is missing, and one spelling for what looks the same."""
+    text = cells.cast(pa.large_string()).fill_null("").combine_chunks()
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        distinct = text.dictionary_encode()
+        text = pa.array(map(tidy, distinct.dictionary.to_pylist()), text.type).take(distinct.indices)
+    return pc.ascii_trim_whitespace(text)
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
 
 
 def among(text: pa.Array, words: Iterable[str]) -> pa.Array:

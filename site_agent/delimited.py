@@ -13,6 +13,7 @@ import pyarrow.csv
 from bs4 import UnicodeDammit
 
 from protocol.errors import ColonnadeError
+from site_agent.cells import tidy
 
 MAX_BYTES = 4 << 30
 _HEADER_WITHIN = 50  # Rows.
@@ -29,6 +30,8 @@ def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
         raise ColonnadeError(f"{path.name} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
+    if "\0" in text:
+        raise ColonnadeError(f"{path.name} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
     dialect = clevercsv.Detector().detect(text[:_SAMPLE], delimiters=list(",;\t|"))
     separator = (dialect and dialect.delimiter) or ","
     try:
@@ -46,10 +49,10 @@ def _split_header(text: str, separator: str, landmark: str) -> tuple[list[str], 
     """The column names, padded with blanks to the width of the first rows, and everything below them."""
     lines = io.StringIO(text[: 1 << 24], newline="")
     reader = csv.reader(iter(lines.readline, ""), delimiter=separator, skipinitialspace=True)
-    rows = [([cell.strip() for cell in row], lines.tell()) for row in islice(reader, _HEADER_WITHIN)]
+    rows = [([tidy(cell) for cell in row], lines.tell()) for row in islice(reader, _HEADER_WITHIN)]
     filled = [sum(map(bool, row)) for row, _ in rows]
     for position, (row, end) in enumerate(rows):
-        if 2 * filled[position] > max(filled) and landmark.strip().casefold() in map(str.casefold, row):
+        if 2 * filled[position] > max(filled) and tidy(landmark).casefold() in map(str.casefold, row):
             width = max(len(row) for row, _ in rows[position:])
             return row + [""] * (width - len(row)), text[end:].encode() + b"\n"
     raise NoHeaderError

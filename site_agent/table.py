@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from protocol.errors import ColonnadeError
-from site_agent.cells import Column, as_text, decimal_mark, parse, readable
+from site_agent.cells import Column, as_text, decimal_mark, parse, readable, tidy
 from site_agent.delimited import NoHeaderError, read_delimited
 from site_agent.policy import Spelling
 
@@ -37,7 +37,7 @@ class Table:
         """The column of that name, in any letter case."""
         if name in self.names:
             return name
-        matches = [other for other in self.names if other.casefold() == name.strip().casefold()]
+        matches = [other for other in self.names if other.casefold() == tidy(name).casefold()]
         if len(matches) > 1:
             raise ColonnadeError(f"several columns are named {name!r} but for letter case; rename the others")
         return matches[0] if matches else None
@@ -102,14 +102,14 @@ def _open(path: Path, landmark: str, spelling: Spelling) -> Table:
         mark = spelling.decimal or decimal_mark(sample) or ("." if separator == "," else None)
         spelling = replace(spelling, decimal=mark)
     fields = [field for field in schema if not field.name.startswith("__index_level_")]
-    stored = {field.name.strip(): field.name for field in fields}
+    stored = {tidy(field.name): field.name for field in fields}
 
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
         with _reading(path):
             part = select([stored[name] for name in names])
         return [part[stored[name]] for name in names]
 
-    names = [field.name.strip() for field in fields if readable(field.type)]
+    names = [tidy(field.name) for field in fields if readable(field.type)]
     return Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
 
 
