@@ -7,11 +7,15 @@ asks the cloud metadata addresses where it is running.
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from protocol.errors import ColonnadeError
 
@@ -47,9 +51,10 @@ def quiet_ray(sites: int) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With this, Ray does not look for a cloud.
         # Compiled kernels are cached under the user's own home where the package's folder is read-only.
         cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-        stack.callback(ray.shutdown)
+        others, started = psutil.Process().children(), list[psutil.Process]()
+        stack.callback(_stop, started)
         # Workers put the working folder first on their path, where a user's protocol.py would hide ours.
-        with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
+        with _uninterrupted(), _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
             ray.init(
                 address="local",
                 include_dashboard=False,
@@ -63,7 +68,37 @@ def quiet_ray(sites: int) -> Iterator[None]:
                     "max_direct_call_object_size": 1 << 20,  # Up to here, the object store is a detour.
                 },
             )
+            started += (child for child in psutil.Process().children() if child not in others)
         yield
+
+
+def _stop(started: list[psutil.Process]) -> None:
+    """Shut Ray down, and end the helpers that it loses track of when they are still starting."""
+    with _uninterrupted():
+        helpers = []
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                helpers += process.children(recursive=True)
+        sys.modules["ray"].shutdown()
+        for process in helpers:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. A Ray that is half started or half stopped leaves processes."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = []
+    usual = signal.signal(signal.SIGINT, lambda number, frame: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager

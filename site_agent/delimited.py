@@ -3,6 +3,7 @@
 import csv
 import io
 import warnings
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -61,16 +62,17 @@ def _split_header(text: str, separator: str, landmark: str) -> tuple[list[str], 
 def _cells(body: bytes, separator: str, width: int) -> pa.Table:
     names = [str(position) for position in range(width)]
     if f'{separator} "'.encode() not in body:
-        try:
-            return pyarrow.csv.read_csv(
+        with suppress(pa.ArrowInvalid):
+            cells = pyarrow.csv.read_csv(
                 pa.BufferReader(body),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, width << 12)),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-        except pa.ArrowInvalid:
-            pass
-    # pandas is slower, but takes short rows and a space before a quote.
+            # Arrow lets an unclosed quote swallow the rest of the file, last line break and all.
+            if not (len(cells) and cells[width - 1][-1].as_py().endswith("\n")):
+                return cells
+    # pandas is slower, but takes short rows and a space before a quote, and notices an unclosed one.
     import pandas as pd
 
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
