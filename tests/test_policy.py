@@ -1,0 +1,162 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from colonnade import ColonnadeError, Rank, Run, Train
+from colonnade.hosting import InlineTransport
+from coordinator import design
+from coordinator.align import align
+from coordinator.execute import execute
+from coordinator.sites import Sites
+from protocol import chunks
+from protocol import messages_pb2 as pb
+from site_agent import alignment
+from site_agent.policy import Policy
+from tests.cases import deal, mixed_table, submit, write
+from tests.recording import Recording
+
+
+def quiet(step, done, total):
+    pass
+
+
+def with_policy(text):
+    Path("policy.toml").write_text(text)
+    return {"policy": "policy.toml"}
+
+
+def site_with(**settings):
+    [file] = write({"a": mixed_table(0)})
+    return InlineTransport({"a": Policy(file, "id", **{"labels": ["y"], **settings})})
+
+
+def test_a_column_cannot_be_exported_by_calling_it_the_label():
+    with pytest.raises(ColonnadeError, match="site a: the policy does not permit 'n0' as a label"):
+        execute(Rank(label="n0"), site_with(), quiet)
+
+
+def test_only_offered_columns_are_ranked():
+    result = execute(Rank(label="y"), site_with(columns=["c*", "n3"]), quiet)
+    assert {entry.feature for entry in result.ranking} == {"a.colour", "a.count", "a.n3"}
+
+
+def test_a_holder_may_keep_its_labels():
+    table = mixed_table(0)
+    files = write({"a": table[["y", "n0"]], "b": table[["n1"]]})
+    with pytest.raises(ColonnadeError, match=r"site a: .*share_labels"):
+        submit(files, Rank(label="y"), **with_policy("share_labels = false"))
+
+
+def test_the_names_of_rare_categories_and_classes_stay_home():
+    table = mixed_table(0, label="classes")[["colour", "y"]]
+    table.loc[:3, "colour"], table.loc[4:7, "colour"], table.loc[10:12, "y"] = "vermilion", "ultramarine", "exceptional"
+    recording = Recording(write({"a": table}), Train(label="y", holdout=0, l2=0.1))
+    assert list(recording.result.coefficients["low"]) == [f"a.colour={c}" for c in ("blue", "green", "red", "other")]
+    assert not any(name in recording.wire for name in (b"vermilion", b"ultramarine", b"exceptional"))
+
+
+def test_a_few_rows_of_a_rare_class_are_not_the_remainder_of_the_other_classes():
+    table = mixed_table(0, label="classes")[["n0", "y"]]
+    table.loc[0, "y"] = "exceptional"
+    [encoded] = Recording(write({"a": table}), Train(label="y", holdout=0, l2=0.1)).of("encode")
+    assert sum(target.mean for target in encoded.replies["a"].encoded.targets) == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("values", "columns"),
+    [
+        ([1] * 4 + [0] * 596, []),
+        ([1] * 5 + [0] * 595, ["a.x"]),
+        (["yes"] * 4 + ["no"] * 596, []),
+        ([1] * 4 + [np.nan] * 96 + [0] * 500, ["a.x=(missing)"]),
+        ([np.nan] * 4 + [*range(596)], ["a.x"]),
+        (["odd"] * 2 + ["p"] * 298 + ["q"] * 300, ["a.x=p"]),
+    ],
+)
+def test_no_model_column_or_sum_of_a_features_columns_singles_out_a_few_rows(values, columns):
+    table = mixed_table(0)[["n0", "y"]].assign(x=values)
+    model = submit(write({"a": table}), Train(label="y", holdout=0, l2=0.1))
+    assert list(model.coefficients) == ["a.n0", *columns]
+    assert any("a.x" in note for note in model.notes) == (values[4] != 1)
+
+
+def test_a_label_with_a_few_positives_is_not_modelled():
+    table = mixed_table(0)[["n0"]].assign(y=lambda t: t.index < 4)
+    with pytest.raises(ColonnadeError, match="'y' needs two values with 5 training rows"):
+        submit(write({"a": table}), Train(label="y", holdout=0, loss="squared"))
+
+
+def wide_sites():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 22))).add_prefix("x")
+    return deal(table.rename(columns={"x0": "y"}), 3)
+
+
+def test_model_columns_over_all_sites_are_at_most_a_third_of_the_rows():
+    files = wide_sites()
+    with pytest.raises(ColonnadeError, match="needs 21 model columns, and the policy allows 20"):
+        submit(files, Train(label="y", holdout=0))
+    assert len(submit(files, Train(label="y", holdout=0), **with_policy("rows_per_column = 2")).coefficients) == 21
+
+
+def test_the_cap_counts_every_model_of_a_job():
+    transport = InlineTransport({file.stem: Policy(file, "id", ["y"]) for file in wide_sites()})
+    federation = align(Sites(transport, quiet), Train(label="y", holdout=0))
+    first, second = federation.features.offered[:11], federation.features.offered[11:]
+    design.build(federation, design.survey(federation, first).widths, logistic=False)
+    with pytest.raises(ColonnadeError, match="needs 21 model columns"):
+        design.build(federation, design.survey(federation, second).widths, logistic=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("min_row = 3", "unknown key 'min_row'"), ("min_rows = 0", "1 or more"), ("min_rows = ", "not TOML")],
+)
+def test_a_mistake_in_the_policy_is_refused(text, words):
+    with pytest.raises(ColonnadeError, match=words):
+        submit(wide_sites(), Rank(label="y"), **with_policy(text))
+
+
+def test_a_repeated_request_gets_the_same_bytes_and_an_old_number_nothing_new():
+    recording = Recording(deal(mixed_table(0), 2), Train(label="y"))
+    last = recording.exchanges[-1]
+
+    def ask(request):
+        return pb.Reply.FromString(recording.inner.call({"s0": request.SerializeToString()})["s0"])
+
+    assert ask(last.requests["s0"]) == last.replies["s0"]
+    last.requests["s0"].score.models[0].intercept += 1
+    assert "is past" in ask(last.requests["s0"]).refusal
+    assert "is past" in ask(recording.of("score")[0].requests["s0"]).refusal
+    for kind in ("keep", "open", "adopt_labels", "weigh"):
+        request = recording.of(kind)[0].requests["s0"]
+        request.operation = last.requests["s0"].operation = last.requests["s0"].operation + 1
+        assert ask(request).refusal
+
+
+@pytest.mark.parametrize(
+    "request_bytes", [b"", b"\xff\xff\xff", pb.Request(operation=1, multiply={}).SerializeToString()]
+)
+def test_a_senseless_request_is_refused_and_the_site_carries_on(request_bytes):
+    site = site_with()
+    assert pb.Reply.FromString(site.call({"a": request_bytes})["a"]).refusal
+    assert execute(Rank(label="y"), site, quiet).ranking
+
+
+def test_an_unexpected_error_at_a_site_does_not_carry_its_text_out(monkeypatch):
+    monkeypatch.setattr(alignment, "labelled", lambda *arguments: float("Ada's salary"))
+    with pytest.raises(ColonnadeError, match="ValueError") as error:
+        execute(Rank(label="y"), site_with(), quiet)
+    assert "salary" not in str(error.value)
+
+
+def test_long_messages_travel_in_bounded_chunks_with_the_same_result(monkeypatch):
+    files = deal(mixed_table(0), 2)
+    whole = submit(files, Run(label="y"))
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 3000)
+    recording = Recording(files, Run(label="y"))
+    assert recording.result == whole
+    assert recording.of("chunk")
+    sizes = [m.ByteSize() for e in recording.exchanges for m in (*e.requests.values(), *e.replies.values())]
+    assert max(sizes) < 3050

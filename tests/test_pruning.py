@@ -1,0 +1,101 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
+
+from colonnade import Run
+from protocol import ids
+from tests import pooled
+from tests.cases import bare, deal, mixed_table, submit, write
+
+
+def row_sets(table):
+    draws = ids.uniform("row set", pa.array(table.index.astype(str)))
+    return np.select([draws < 0.15, draws < 0.3], ["test", "validation"], "training")
+
+
+@pytest.mark.parametrize("label", ["binary", "numeric"])
+def test_the_test_score_is_that_of_the_reported_model_on_the_test_rows(label):
+    table = mixed_table(0, rows=4000, label=label).drop(columns="n1")
+    result = submit(deal(table, 3), Run(label="y"))
+    test, model = table[row_sets(table) == "test"], result.model
+    scores = model.intercept + pooled.matrix(test, model.coefficients) @ list(model.coefficients.values())
+    name, measure = ("auc", roc_auc_score) if label == "binary" else ("rmse", root_mean_squared_error)
+    assert result.test[name] == pytest.approx(measure(test.y, scores), rel=1e-3)
+    assert result.alignment.test == len(test)
+    assert model.l2 == 1 / result.rows
+
+
+def test_pruning_keeps_the_features_that_matter_and_drops_the_noise():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(3000, 20))).add_prefix("x")
+    table["y"] = 3 * table.x3 - 2 * table.x11 + table.x17 + random.normal(size=3000)
+    result = submit(deal(table, 4), Run(label="y"))
+    assert list(map(bare, result.chosen)) == ["x3", "x11", "x17"]
+    assert result.test["rmse"] == pytest.approx(1, abs=0.1)
+    assert [point.size for point in result.curve][-1] == 20
+
+
+def test_the_test_rows_take_no_part_in_any_choice():
+    table = mixed_table(0, rows=1500)
+    test = row_sets(table) == "test"
+    changed = table.copy()
+    changed.loc[test, "n0"] = 1e300
+    changed.loc[test, ["colour", "y"]] = table.loc[test, ["colour", "y"]].to_numpy()[::-1].tolist()
+    before, after = (submit(deal(each, 2), Run(label="y")) for each in (table, changed))
+    assert before.test != after.test
+    assert replace(before, test=None) == replace(after, test=None)
+
+
+def test_a_rows_set_never_changes():
+    """Stored rankings are pruned later, which is honest only if the same rows stay held out."""
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+    from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+    key = HKDF(hashes.SHA256(), 32, (7).to_bytes(8) + b"row set", b"colonnade").derive(b"public")
+    blocks = (3).to_bytes(16, "little") + b"C17".ljust(16, b"\0")
+    mac = Cipher(algorithms.AES(key), modes.CBC(bytes(16))).encryptor().update(blocks)[16:]
+    draws = ids.uniform("row set", pa.array(["other", "C17"]))
+    assert draws[1] == pytest.approx(int.from_bytes(mac[:8], "little") / 2**64)
+
+
+def test_pruning_stops_at_the_policys_cap():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 120))).add_prefix("x")
+    result = submit(deal(table.assign(y=table.x0 + table.x1), 2), Run(label="y"))
+    assert result.curve[-1].size == result.rows // 3 < len(result.ranking)
+    assert "rows_per_column" in result.notes[0]
+
+
+def test_features_without_model_columns_are_passed_over():
+    table = mixed_table(0)[["n0", "y"]].assign(constant=1, rare=lambda t: t.index < 2)
+    result = submit(write({"a": table}), Run(label="y"))
+    assert [point.last for point in result.curve] == result.chosen == ["a.n0"]
+    assert "a.constant" in result.notes[0]
+
+
+def test_many_classes_are_scored_by_their_mean_auc():
+    table = mixed_table(0, rows=3000, label="classes").drop(columns="n1")
+    result = submit(deal(table, 2), Run(label="y"))
+    test = table[row_sets(table) == "test"]
+    aucs = [
+        roc_auc_score(test.y == name, pooled.matrix(test, vector) @ list(vector.values()))
+        for name, vector in result.model.coefficients.items()
+    ]
+    assert result.test["auc"] == pytest.approx(np.mean(aucs), abs=2e-3)
+
+
+def test_pruning_a_stored_ranking_gives_what_run_gives(cli, monkeypatch):
+    files = [file.relative_to(Path.cwd()) for file in deal(mixed_table(0), 2)]
+    whole = cli("run", "--label=y", "--holdout=0.4", "--json", sites=files).json
+    cli("rank", "--label=y", "--holdout=0.4", "--out=elsewhere/ranked", sites=files)
+    monkeypatch.chdir("elsewhere")
+    assert cli("prune", "ranked", "--json").json == whole
+    assert cli("prune", "ranked", "--l2=0.5", "--json").json["model"]["l2"] == 0.5
+    assert json.loads(Path("ranked/pruned/result.json").read_text()) == whole
+    assert Path("ranked/pruned-2/summary.txt").exists()

@@ -1,0 +1,174 @@
+import datetime
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from colonnade import ColonnadeError, Rank
+from site_agent.cells import Text
+from site_agent.policy import Spelling
+from site_agent.table import open_table
+from tests.cases import mixed_table, submit, write
+
+CLEAN = 'id,price,town\n007,1234.5,Zürich\n8,,"Oslo, NO"\n9,-0.25,\n'
+
+
+def opened(content, name="t.csv", **spelling):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return open_table(Path(name), "id", "add it", Spelling(**spelling))
+
+
+def values(table, name):
+    [column] = table.read([table.find(name)])
+    if isinstance(column, Text):
+        return column.names.take(column.codes).to_pylist()
+    return [None if np.isnan(value) else value for value in column]
+
+
+def column(*cells, **spelling):
+    rows = "".join(f"{row};{cell}\n" for row, cell in enumerate(cells))
+    return values(opened("id;x\n" + rows, **spelling), "x")
+
+
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "bare cr": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "title": "Export, by id,\n,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n8", "\n\n8") + ",,\n\n",
+    "short rows": CLEAN.replace("-0.25,", "-0.25"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "header case": CLEAN.replace("id,price", " ID , Price"),
+    "look-alikes": CLEAN.replace("ü", "u\u0308").replace(" NO", "\u00a0NO"),
+    "comma and space": 'id, price, town\n007, 1234.5, Zürich\n8, ?, "Oslo, NO"\n9, -0.25, \n',
+    "tabs": "id\tprice\ttown\n007\t1234.5\tZürich\n8.0\tNULL\tOslo, NO\n9\t-0.25\t\n",
+    "decimal commas": "id;price;town\n007;1.234,5;Zürich\n8;NA;Oslo, NO\n9;-0,25;\n",
+    "currency": CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
+    "pandas index": ',id,price,town\n0,007,1234.5,Zürich\n1,8,inf,"Oslo, NO"\n2,9,-0.25,\n',
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_reads_the_same_however_it_was_saved(form):
+    table = opened(SAVED[form])
+    assert len(table.names) == 3
+    assert table.ids(table.find("id")).to_pylist() == ["007", "8", "9"]
+    assert values(table, "price") == [1234.5, None, -0.25]
+    assert values(table, "town") == ["Zürich", "Oslo, NO", ""]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1970-01-02", "1970-02-13"],
+        ["1970-01-02T00:00:00Z", "1970-02-13 00:00"],
+        ["02/01/1970", "13/02/1970"],
+        ["1/2/1970", "2/13/1970"],
+        ["02.01.1970", "13.02.1970"],
+        ["2 Jan 1970", "13-Feb-1970"],
+        ["January 2, 1970", "Feb 13, 1970"],
+    ],
+)
+def test_dates_are_days_since_1970(cells):
+    assert column(*cells, "") == [1, 43, None]
+
+
+def test_what_is_ambiguous_names_the_setting_that_decides_it():
+    with pytest.raises(ColonnadeError, match=r"'x'.*day_first"):
+        column("02/01/1970", "03/01/1970")
+    assert column("02/01/1970", "03/01/1970", day_first=True) == [1, 2]
+    with pytest.raises(ColonnadeError, match=r"'x'.*decimal"):
+        column("1,234", "5")
+    assert column("1,234", "5", decimal=",") == [1.234, 5]
+    with pytest.raises(ColonnadeError, match=r"'x' is over 95% numbers.*missing.*text") as error:
+        column(*range(30), "refused")
+    assert "refused" not in str(error.value)
+    assert column(*range(30), "refused", missing=["Refused"]) == [*range(30), None]
+    assert column(*range(30), "refused", text=["x"])[-2:] == ["29", "refused"]
+
+
+def test_one_columns_decimal_commas_explain_anothers_points():
+    assert values(opened("id;a;b\n1;0,5;1.200\n2;2,25;900\n"), "b") == [1200, 900]
+
+
+def test_a_late_decimal_and_long_ids_survive():
+    table = opened("id,x\n" + "".join(f"{10**18 + row},{row}\n" for row in range(100_000)) + "1,2.5\n")
+    assert values(table, "x")[-2:] == [99_999, 2.5]
+    assert table.ids("id")[1].as_py() == "1000000000000000001"
+
+
+def test_parquet_types_are_read_by_their_meaning():
+    columns = {
+        "id": [17.0, 1e15, None],
+        "flag": [True, False, None],
+        "money": [Decimal("1.50"), Decimal(0), None],
+        "day": [datetime.date(1970, 1, 3), datetime.date(1969, 12, 31), None],
+        "time": [datetime.datetime(1970, 1, 1, 12), datetime.datetime(1970, 1, 2), None],
+        "kind": pa.array(["a", "b", None]).dictionary_encode(),
+        "nothing": [None] * 3,
+        "tags": [[1], [], None],
+    }
+    pq.write_table(pa.table(columns), "t.parquet")
+    table = open_table(Path("t.parquet"), "id", "", Spelling())
+    assert table.ids("id").to_pylist() == ["17", "1000000000000000", ""]
+    assert table.unreadable == ["tags"]
+    assert [values(table, name)[:2] for name in table.names[1:]] == [
+        [1, 0], [1.5, 0], [2, -1], [0.5, 1], ["a", "b"], [None, None]
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("t.csv", "", "no header"),
+        ("t.csv", "1,secret\n2,secret\n", "no header"),
+        ("t.csv", "id,x\n", "no rows"),
+        ("t.csv", "id,x,x\n1,secret,3\n", "more than one column named 'x'"),
+        ("t.csv", "id,x\n1,secret,extra\n2,b\n3,c\n", "values but no name"),
+        ("t.csv", "id,x\n" + "1,a\n" * 99 + "2,secret,extra\n", "more cells than the header"),
+        ("t.csv", 'id,x\n1,a\n2,"secret\n3,c\n', "unclosed quote"),
+        ("t.csv", "id,x\n1,secret\0\n", "NUL"),
+        ("t.parquet", "id,x\n1,secret\n", "damaged"),
+        ("t.xlsx", "secret", "not a CSV"),
+    ],
+)
+def test_a_broken_file_is_explained_without_quoting_a_cell(name, content, words):
+    with pytest.raises(ColonnadeError, match=words) as error:
+        opened(content, name)
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [((0, 1), (0.0, 1.0)), ((0, 1), (False, True)), (("no", "yes"), (" No", "YES ")), ((0, 1), ("0,0", "1,0"))],
+)
+def test_labels_spelled_differently_at_two_sites_agree(spellings):
+    table = mixed_table(0)
+    first, second = (np.array(pair)[table.y] for pair in spellings)
+    files = write({"a": table[["count"]].assign(y=first), "b": table[["flag"]].assign(Y=second)})
+    assert submit(files, Rank(label="y", holdout=0)).rows == 600
+
+
+def test_the_two_exports_of_the_titanic_table_give_one_result(data, cli):
+    results = []
+    for name in ("titanic3", "titanic_openml"):
+        files = cli("split", data / f"messy/{name}.csv", "--label=survived", "--sites=3", "--out", name, "--json")
+        results.append(cli("rank", "--label=survived", "--json", sites=files.json["sites"]).json)
+    assert results[0]["ranking"] == results[1]["ranking"]
+    assert results[0]["alignment"]["shared"] == 1309
+
+
+@pytest.mark.parametrize(("name", "label"), [("AmesHousing.txt", "SalePrice"), ("bank.csv", "y"), ("hmeq.csv", "BAD")])
+def test_messy_real_files_go_through_split_and_run(data, cli, name, label):
+    files = cli("split", data / "messy" / name, "--label", label, "--sites=3", "--out=sites", "--json").json["sites"]
+    result = cli("run", "--label", label, "--top=15", "--json", sites=files).json
+    table = pd.read_csv(data / "messy" / name, sep=None, engine="python")
+    assert result["alignment"]["shared"] == len(table)
+    assert result["test"]["auc"] > 0.75 if label != "SalePrice" else result["test"]["rmse"] < table[label].std() / 2

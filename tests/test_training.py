@@ -1,0 +1,164 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
+
+from colonnade import ColonnadeError, Train
+from tests import pooled
+from tests.cases import bare, deal, mixed_table, submit, write
+
+PENALTIES = [(0, 0), (0, 0.1), (0.02, 0), (1e-6, 0), (0.01, 0.05)]
+TOLERANCE = {"squared": 1e-7, "logistic": 1e-4}
+
+
+def scikit_learn(loss, l1, l2, rows):
+    if loss == "logistic" and l1:
+        ratio, strength = l1 / (l1 + l2), 1 / (rows * (l1 + l2))
+        return LogisticRegression(C=strength, l1_ratio=ratio, solver="saga", tol=1e-7, max_iter=5000, random_state=0)
+    if loss == "logistic":
+        return LogisticRegression(C=1 / (rows * l2) if l2 else np.inf, tol=1e-10, max_iter=10_000)
+    if l1:
+        return ElasticNet(alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-12, max_iter=200_000, precompute=True)
+    return Ridge(alpha=rows * l2) if l2 else LinearRegression()
+
+
+def assert_reaches_scikit_learn(table, target, intercept, coefficients, loss, l1=0.0, l2=0.0):
+    columns, target = pooled.matrix(table, coefficients), np.asarray(target, float)
+    means, scales = columns.mean(axis=0), columns.std(axis=0)
+    peer = scikit_learn(loss, l1, l2, len(table)).fit((columns - means) / scales, target)
+    slopes = peer.coef_.ravel() / scales
+    best = pooled.objective(columns, target, np.ravel(peer.intercept_)[0] - means @ slopes, slopes, loss, l1, l2)
+    found = pooled.objective(columns, target, intercept, np.array([*coefficients.values()]), loss, l1, l2)
+    assert found <= best * (1 + TOLERANCE[loss])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("l1", "l2"), PENALTIES)
+@pytest.mark.parametrize(("label", "loss"), [("numeric", "squared"), ("binary", "logistic")])
+@pytest.mark.parametrize("sites", [1, 2, 5])
+def test_fits_reach_scikit_learns_objective(sites, label, loss, l1, l2):
+    table = mixed_table(sites, label=label)
+    model = submit(deal(table, sites), Train(label="y", holdout=0, l1=l1, l2=l2))
+    assert model.loss == loss
+    levels = {
+        "n1=(missing)",
+        "colour=blue",
+        "colour=green",
+        "colour=red",
+        "answer=yes",
+        "answer=no",
+        "answer=(missing)",
+    }
+    assert set(map(bare, model.coefficients)) == {f"n{j}" for j in range(8)} | {"count", "flag"} | levels
+    assert_reaches_scikit_learn(table, table.y, model.intercept, model.coefficients, loss, l1, l2)
+
+
+@pytest.mark.parametrize(("loss", "l1", "l2"), [("logistic", 0, 1 / 569), ("squared", 0, 0), ("squared", 1e-3, 0)])
+def test_fits_on_the_correlated_breast_data_reach_scikit_learns_objective(data, loss, l1, l2):
+    files = [data / f"fate/breast_hetero_{side}.csv" for side in ("guest", "host")]
+    guest, host = (pd.read_csv(file, index_col="id").add_prefix(file.stem[14]) for file in files)
+    model = submit(files, Train(label="y", holdout=0, loss=loss, l1=l1, l2=l2))
+    coefficients = {f"site.{name[14]}{bare(name)}": value for name, value in model.coefficients.items()}
+    assert len(coefficients) == 30
+    assert_reaches_scikit_learn(guest.join(host), guest.gy, model.intercept, coefficients, loss, l1, l2)
+
+
+def test_the_lasso_gives_exact_zeros_where_scikit_learn_does():
+    table = mixed_table(3, label="numeric").drop(columns=["colour", "answer"])
+    model = submit(deal(table, 3), Train(label="y", holdout=0, l1=1.0))
+    columns = pooled.matrix(table, model.coefficients)
+    peer = scikit_learn("squared", 1.0, 0, len(table)).fit(columns / columns.std(axis=0), table.y)
+    assert [value == 0 for value in model.coefficients.values()] == (peer.coef_ == 0).tolist()
+    assert 0 < np.count_nonzero(peer.coef_) < len(peer.coef_)
+
+
+def test_abalone_over_three_sites_equals_the_closed_form_and_numpy(data):
+    table = pd.read_csv(data / "abalone/abalone.csv")
+    files = deal(table, 3, label="Rings")
+    model = submit(files, Train(label="Rings", holdout=0, features=list(table.columns[1:-1])))
+    columns = np.column_stack([np.ones(len(table)), pooled.matrix(table, model.coefficients)])
+    found = [model.intercept, *model.coefficients.values()]
+    assert found == pytest.approx(np.linalg.solve(columns.T @ columns, columns.T @ table.Rings), rel=1e-6)
+    assert found == pytest.approx(np.linalg.lstsq(columns, table.Rings)[0], rel=1e-6)
+
+    # With all three levels of Sex the coefficients are not unique, but the fitted values are.
+    model = submit(files, Train(label="Rings", holdout=0))
+    columns = np.column_stack([np.ones(len(table)), pooled.matrix(table, model.coefficients)])
+    fitted = columns @ [model.intercept, *model.coefficients.values()]
+    assert fitted == pytest.approx(columns @ np.linalg.lstsq(columns, table.Rings)[0], abs=1e-6)
+
+
+@pytest.mark.parametrize(("name", "degree"), [("norris", 1), ("pontius", 2)])
+def test_nists_certified_coefficients_are_matched(data, name, degree):
+    table = pd.read_csv(data / f"nist/{name}.csv")
+    sites = {f"s{power}": table.assign(x=table.x.astype(float) ** power) for power in range(1, degree + 1)}
+    model = submit(write(sites), Train(label="y", holdout=0))
+    certified = json.loads((data / "nist/certified.json").read_text())[name]["coefficients"]
+    assert [model.intercept, *model.coefficients.values()] == pytest.approx(certified, rel=1e-5, abs=0)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize(("l1", "l2"), [(0, 0), (1e-3, 0), (0, 1e-6)])
+def test_collinear_columns_converge_with_modest_coefficients(loss, l1, l2):
+    random = np.random.default_rng(0)
+    a, b = random.integers(5, size=(2, 20_000))
+    near = random.normal(size=20_000)
+    table = pd.DataFrame({"a": a, "b": b, "sum": a + b, "copy": a, "near": near})
+    table["nearer"] = near + random.normal(0, 0.01, 20_000)
+    table["y"] = (a - 2) ** 2 / 2 - b / 2 + near + random.logistic(size=20_000) > 0
+    sites = {"p": table[["y", "a", "near"]], "q": table[["b", "copy"]], "r": table[["sum", "nearer"]]}
+    model = submit(write(sites, suffix="parquet"), Train(label="y", holdout=0, loss=loss, l1=l1, l2=l2))
+    assert max(map(abs, model.coefficients.values())) < 10
+    assert_reaches_scikit_learn(table, table.y, model.intercept, model.coefficients, loss, l1, l2)
+
+
+def test_many_classes_get_one_model_each_against_the_rest():
+    table = mixed_table(0, label="classes")
+    model = submit(deal(table, 2), Train(label="y", holdout=0, l2=0.01))
+    assert list(model.intercept) == ["high", "low", "mid"]
+    for name, intercept in model.intercept.items():
+        assert_reaches_scikit_learn(table, table.y == name, intercept, model.coefficients[name], "logistic", l2=0.01)
+
+
+@pytest.mark.parametrize(("low", "high"), [("bad", "good"), (-1, 1), (9, 10), ("a", "B")])
+def test_the_positive_class_sorts_last(low, high):
+    table = mixed_table(0)[["n0", "y"]]
+    model = submit(write({"a": table.assign(y=np.where(table.y, high, low))}), Train(label="y"))
+    assert model.positive_class == str(high)
+    assert model.coefficients["a.n0"] > 0
+
+
+def test_values_near_the_largest_float_only_rescale_the_answer():
+    table = mixed_table(0, label="numeric")[["n0", "n2", "y"]]
+    plain = submit(write({"a": table}), Train(label="y"))
+    huge = submit(write({"a": table.assign(n0=table.n0 * 1e300, y=table.y * 1e300)}), Train(label="y"))
+    assert huge.coefficients["a.n0"] == pytest.approx(plain.coefficients["a.n0"])
+    assert huge.coefficients["a.n2"] == pytest.approx(plain.coefficients["a.n2"] * 1e300)
+    assert huge.validation["rmse"] == pytest.approx(plain.validation["rmse"] * 1e300)
+
+
+def test_a_penalty_that_removes_every_column_leaves_the_base_rate():
+    table = mixed_table(0)
+    model = submit(deal(table, 2), Train(label="y", holdout=0, l1=10))
+    assert not any(model.coefficients.values())
+    assert model.intercept == pytest.approx(np.log(table.y.mean() / (1 - table.y.mean())), abs=1e-3)
+
+
+def test_results_do_not_depend_on_the_session_key():
+    files = deal(mixed_table(0), 3)
+    assert submit(files, Train(label="y")) == submit(files, Train(label="y"))
+
+
+def test_separable_classes_are_reported_with_the_remedy():
+    table = mixed_table(0)[["n0", "n2"]].assign(y=lambda t: t.n0 + t.n2 > 0)
+    files = deal(table, 2)
+    with pytest.raises(ColonnadeError, match=r"separable.*--l2"):
+        submit(files, Train(label="y"))
+    assert submit(files, Train(label="y", l2=0.01)).validation["auc"] > 0.99
+
+
+def test_a_fit_that_did_not_converge_says_so_and_fails(cli):
+    cli("train", "--label=y", "--max-rounds=1", sites=deal(mixed_table(0), 3)).fails_with("did not converge")
