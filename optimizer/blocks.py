@@ -29,6 +29,8 @@ class Step:
         hessian = self.curvature * gram + self.penalty.l2 * np.eye(len(gram))
         pull = self.pull - self.penalty.l2 * self.start
         if not self.penalty.l1:
+            if self.penalty.l2 > _FLAT * self.curvature:  # No direction is flat, and this is much faster.
+                return self.start + np.linalg.solve(hessian, pull)
             return self.start + newton_move(hessian, pull, follow_flat=False)
         coefficients = self.start.copy()
         _sweep(hessian, pull, coefficients, self.penalty.l1)

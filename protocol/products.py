@@ -13,7 +13,7 @@ import numpy as np
 from protocol import messages_pb2 as pb
 from protocol import ring
 from protocol.arrays import Floats, Ring, unpack
-from protocol.cores import slices
+from protocol.cores import on_every_core, slices
 from protocol.keys import Key
 
 _CELLS_PER_UPLOAD = 1 << 18
@@ -43,10 +43,10 @@ class Encoder:
         self._key = key
         self._chunks = layout.chunks
         self._targets = ring.quantise(targets, layout.rows)
-        self.uploads = [
-            ring.quantise(columns[:, rows], layout.rows) + self.mask(site, chunk)
-            for chunk, rows in enumerate(self._chunks)
-        ]
+        self.uploads = on_every_core(
+            lambda chunk: ring.quantise(columns[:, self._chunks[chunk]], layout.rows) + self.mask(site, chunk),
+            range(len(self._chunks)),
+        )
 
     def mask(self, site: int, chunk: int) -> Ring:
         rows = self._chunks[chunk]

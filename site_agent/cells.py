@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -31,6 +30,7 @@ _DATE = (
     rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([ T]\d\d?:\d\d.*)?$"
 )
+_GLANCE = 64  # Cells.
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -128,10 +128,24 @@ def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None
     if pa.types.is_temporal(kind):
         ticks = cells.cast(f"int{kind.bit_width}")
         return pc.divide(ticks.cast(pa.float64(), safe=False), _PER_DAY[kind.unit])
-    if "string" in str(kind) and (spelling.decimal == "," or spelling.missing):
-        return None
+    if "string" in str(kind):
+        return None if spelling.decimal == "," else _plain_numbers(cells, spelling)
+    return _cast(cells)
+
+
+def _plain_numbers(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
+    """The usual cases, which need no regular expression: numbers alone, or with words for missing."""
+    values = None if spelling.missing else _cast(cells)
+    if values is None and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is not None:
+        values = _cast(words_of(as_text(cells), spelling))
+        # With no number in it, the column may be text whose categories are such words.
+        return values if values is not None and values.null_count < len(values) else None
+    return values
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
-        cells[:16].cast(pa.float64(), safe=False)  # A cast that fails is slow, so most fail early.
+        cells[:_GLANCE].cast(pa.float64(), safe=False)  # A cast that fails is slow, so most fail here.
         return cells.cast(pa.float64(), safe=False)
     except pa.ArrowException:
         return None
@@ -171,8 +185,7 @@ def _dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         month = pc.extract_regex(words, r"^\d\d?\D(?P<m>\d\d?)\D" if day_first else r"^(?P<m>\d\d?)\D\d\d?\D")
         if (pc.max(pc.struct_field(month, "m").cast(pa.int8())).as_py() or 0) > 12:
             continue
-        with warnings.catch_warnings(action="ignore"):
-            times = pd.to_datetime(words.to_pandas(), format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+        times = pd.to_datetime(words.to_pandas(), format="mixed", dayfirst=day_first, utc=True, errors="coerce")
         if times.isna().sum() == words.null_count:
             readings.append(pa.array((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)))
     if len(readings) == 2 and readings[0] != readings[1]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
 from site_agent.cells import Column, as_text, decimal_mark, parse, readable, tidy
 from site_agent.delimited import NoHeaderError, read_delimited
@@ -19,6 +20,7 @@ from site_agent.policy import Spelling
 MAX_COLUMNS = 100_000
 MAX_ID_BYTES = 1_000
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_CELLS_PER_THREAD = 1 << 19
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".zst", ".arrow", ".feather", ".json")
 
 
@@ -43,7 +45,12 @@ class Table:
         return matches[0] if matches else None
 
     def read(self, names: Sequence[str]) -> list[Column]:
-        return [parse(name, cells, self.spelling) for name, cells in zip(names, self.load(names), strict=True)]
+        cells = self.load(names)
+        parts = on_every_core(
+            lambda part: [parse(*column, self.spelling) for column in zip(names[part], cells[part], strict=True)],
+            slices(len(names), _CELLS_PER_THREAD // self.rows),
+        )
+        return [column for part in parts for column in part]
 
     def text(self, name: str) -> pa.Array:
         return as_text(self.load([name])[0])
