@@ -6,9 +6,10 @@ from pathlib import Path
 
 from coordinator.jobs import Variant
 from protocol.errors import ColonnadeError
-from site_agent.cells import MISSING, Text
+from site_agent.cells import Text
 from site_agent.policy import Rules
 from site_agent.table import open_table
+from site_agent.words import MISSING
 
 _FIXED = ("feature", "variant", "gain", "required", "requires")
 _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x"], True) | dict.fromkeys(
@@ -31,6 +32,9 @@ def _read(path: Path, rules: Rules) -> list[Variant]:
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}
     others = [name for name in table.names if name not in fixed.values() or name == fixed["gain"]]
     columns = dict(zip(others, table.read(others), strict=True))
+    for name, column in columns.items():
+        if isinstance(column, Text) and column.mostly_numbers and name != fixed["gain"]:
+            raise ColonnadeError(f"column {name!r} has words among its numbers; write each cost as a number")
     amounts = {name: column.tolist() for name, column in columns.items() if not isinstance(column, Text)}
     gains = amounts.pop(fixed["gain"] or "", [math.nan] * table.rows)
 

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 
 from colonnade.folders import check_free, new_folder
 from protocol.errors import ColonnadeError
-from site_agent.cells import numbers, words_of
+from site_agent.numerals import numbers
 from site_agent.policy import Rules
 from site_agent.table import PARQUET_SUFFIXES, Table, open_table
+from site_agent.words import words_of
 
 
 def split(

@@ -1,11 +1,12 @@
 """Opens a session, and finds the rows that every site holds."""
 
 import secrets
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
-from coordinator.features import Features
+from coordinator.features import Feature, Features
 from coordinator.jobs import Job
-from coordinator.results import Alignment, Coverage
+from coordinator.results import Alignment, Coverage, Result
 from coordinator.sites import Sites
 from protocol import ids
 from protocol import messages_pb2 as pb
@@ -22,6 +23,17 @@ class Federation:
     classes: bool
     notes: list[str] = field(default_factory=list)
     """What the analyst should know besides the result. Each phase may add to it."""
+
+    @property
+    def summary(self) -> Result:
+        """What every result begins with."""
+        return Result(rows=self.alignment.training, alignment=self.alignment, notes=self.notes)
+
+    def note_mostly_numbers(self, features: Iterable[Feature], columns: Container[int]) -> None:
+        """Point out the features of one site that it reported as text with many numbers in it."""
+        remedy = "If its words mean a missing number, list them under missing = [...] in the policy."
+        notes = [f"{f.name} is read as text, though mostly numbers. {remedy}" for f in features if f.column in columns]
+        self.notes.extend([note for note in notes if note not in self.notes])
 
 
 def align(sites: Sites, job: Job) -> Federation:
@@ -42,7 +54,11 @@ def align(sites: Sites, job: Job) -> Federation:
             "things in the same way, leading zeros and letter case included"
         )
     keeps = [pb.Request(keep=pb.Keep(shared=bitmap, holdout=job.holdout)) for bitmap in bitmaps]
-    kept = [reply.kept for reply in sites.ask_each(keeps)]
+    try:
+        kept = [reply.kept for reply in sites.ask_each(keeps)]
+    except ColonnadeError as refusal:
+        dropped = max(table.rows_without_label for table in opened)
+        raise ColonnadeError(f"{refusal} ({dropped} rows had no label)" if dropped else str(refusal)) from None
     for other in holders[1:]:
         if kept[other].label_digest != kept[holders[0]].label_digest:
             raise ColonnadeError(

@@ -65,6 +65,8 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     groups = by_site(features, len(federation.sites))
     requests = [pb.Request(survey=pb.Survey(columns=[f.column for f in group])) for group in groups]
     replies = [reply.widths for reply in federation.sites.ask_each(requests)]
+    for group, reply in zip(groups, replies, strict=True):
+        federation.note_mostly_numbers(group, reply.mostly_numbers)
     asked = [feature for group in groups for feature in group]
     widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))

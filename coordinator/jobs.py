@@ -1,6 +1,5 @@
 """What an analyst can ask for. Jobs are plain data, and check themselves when they are made."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -11,6 +10,8 @@ from protocol.errors import ColonnadeError
 Task = Literal["classification", "regression"]
 Estimator = Literal["corrected", "plugin"]
 Loss = Literal["squared", "logistic"]
+
+_LARGEST = 1e300  # Sums of such amounts are still finite.
 
 
 def _require(condition: bool, rule: str) -> None:
@@ -23,7 +24,7 @@ def _one_of(option: str, value: str | None, choices: object) -> None:
 
 
 def _amount(what: str, value: float | None) -> None:
-    _require(value is None or 0 <= value < math.inf, f"{what} must be a finite number, 0 or more")
+    _require(value is None or 0 <= value <= _LARGEST, f"{what} must be a finite number, 0 or more")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Variant:
     def __post_init__(self) -> None:
         for resource, cost in self.costs.items():
             _amount(f"in the catalog, the {resource!r} cost of {self}", cost)
-        _require(math.isfinite(self.gain or 0), f"in the catalog, the gain of {self} must be a finite number")
+        _require(abs(self.gain or 0) <= _LARGEST, f"in the catalog, the gain of {self} must be a finite number")
 
     def __str__(self) -> str:
         return repr(self.feature) + ("" if self.variant == "full" else f" ({self.variant})")
@@ -155,7 +156,7 @@ class Pruning(Fitting):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require(self.holdout > 0, "pruning compares models on held-out rows; set --holdout above 0")
+        _require(self.holdout > 0, "pruning compares models on held-out rows; rank with --holdout above 0")
 
 
 @dataclass(frozen=True, kw_only=True)

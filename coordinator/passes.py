@@ -15,7 +15,8 @@ from protocol.chunks import CHUNK_BYTES
 from protocol.cores import on_every_core, slices
 
 _MARGIN_STEP = 1 / histograms.POINTS_PER_UNIT
-_LEAST_SPREAD = 1e-8  # Cross products cannot tell a smaller one from zero.
+_LEAST_RESIDUAL = 1e-6  # Cross products cannot tell a smaller one from zero.
+_LEAST_SPREAD = 1e-12  # Finer, and ordinary scores would be beyond the grid's ends.
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,20 @@ def evaluate(
 
 
 def _spread(design: Design, predictor: Predictor) -> float:
-    """The unit of the held-out grid: the training rows' spread of scores (at most 1), or of residuals."""
+    """The unit of the held-out grid: the training rows' spread of scores (at most 1), or of residuals.
+
+    Outliers are discounted, or one of them could crowd all the other rows onto a single point.
+    """
     columns, coefficients = predictor.columns, predictor.coefficients
-    variance = coefficients @ design.gram[np.ix_(columns, columns)] @ coefficients
-    if not design.logistic:
-        variance += 1 - 2 * coefficients @ design.with_targets[columns, predictor.target]
-    return float(np.clip(variance, _LEAST_SPREAD**2, 1) ** 0.5)
+    variance = float(coefficients @ design.gram[np.ix_(columns, columns)] @ coefficients)
+    if design.logistic:
+        bulks = np.array([design.columns[column].bulk for column in columns])
+        size = np.linalg.norm(coefficients)
+        spread = max(variance, 0) ** 0.5 * np.linalg.norm(bulks * coefficients) / size if size else 1
+    else:
+        variance += 1 - 2 * float(coefficients @ design.with_targets[columns, predictor.target])
+        spread = min(max(variance, _LEAST_RESIDUAL**2) ** 0.5, design.targets[predictor.target].bulk)
+    return float(np.clip(spread, _LEAST_SPREAD, 1))
 
 
 def _batches(predictors: Sequence[Predictor], rows: int) -> Iterator[Sequence[Predictor]]:

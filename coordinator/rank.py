@@ -35,6 +35,7 @@ def measure_relevance(federation: Federation, job: Measuring, features: Sequence
         ]
         for group, reply in zip(groups, sites.ask_each([pb.Request(relevance=r) for r in requests]), strict=True):
             relevance.update(zip(group[part], unpack(reply.relevance.values, np.int64).tolist(), strict=True))
+            federation.note_mostly_numbers(group[part], reply.relevance.mostly_numbers)
     return relevance
 
 

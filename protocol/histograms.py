@@ -19,7 +19,7 @@ POINTS_PER_UNIT = 64
 _FURTHEST = 2.0**52  # Leaves room to add up hundreds of sites.
 
 
-def on_grid(scores: Floats, step: float, dither: Floats) -> Integers:
+def on_grid(scores: Floats, step: float, dither: Floats | float) -> Integers:
     """Round without bias. Rounding to the nearest point would shift all rows of a category the same way."""
     return np.floor(np.clip(scores / step, -_FURTHEST, _FURTHEST) + dither).astype(np.int64)
 
@@ -29,9 +29,12 @@ def rounding_variance(step: float, sites: int) -> float:
     return sites * step**2 / 6
 
 
-def with_class(points: Integers, positive: NDArray[np.bool_], seat: Seat) -> Integers:
-    """Make room for the class in the lowest bit, so that the totals give one histogram for each class."""
-    return 2 * points + (positive & seat.first)
+def with_class(scores: Floats, step: float, positive: NDArray[np.bool_], seat: Seat) -> Integers:
+    """Points with the class in the lowest bit, so that the totals give one histogram for each class.
+
+    They are rounded to the nearest, since a dither would break the ties that an AUC must count as half.
+    """
+    return 2 * on_grid(scores, step, 0.5) + (positive & seat.first)
 
 
 def by_class(totals: Integers) -> tuple[Integers, Integers]:

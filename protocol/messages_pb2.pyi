@@ -251,10 +251,12 @@ class Relevance(_message.Message):
     def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Information(_message.Message):
-    __slots__ = ("values",)
+    __slots__ = ("values", "mostly_numbers")
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     values: bytes
-    def __init__(self, values: _Optional[bytes] = ...) -> None: ...
+    mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, values: _Optional[bytes] = ..., mostly_numbers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Pairs(_message.Message):
     __slots__ = ("left_site", "right_site", "columns")
@@ -293,14 +295,16 @@ class Survey(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Widths(_message.Message):
-    __slots__ = ("widths", "withheld", "cap")
+    __slots__ = ("widths", "withheld", "cap", "mostly_numbers")
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
+    MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     widths: _containers.RepeatedScalarFieldContainer[int]
     withheld: _containers.RepeatedScalarFieldContainer[int]
     cap: int
-    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ...) -> None: ...
+    mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Encode(_message.Message):
     __slots__ = ("features", "logistic")
@@ -322,14 +326,16 @@ class Encode(_message.Message):
 class Encoded(_message.Message):
     __slots__ = ("columns", "targets", "withheld_targets")
     class Column(_message.Message):
-        __slots__ = ("level", "mean", "scale")
+        __slots__ = ("level", "mean", "scale", "bulk")
         LEVEL_FIELD_NUMBER: _ClassVar[int]
         MEAN_FIELD_NUMBER: _ClassVar[int]
         SCALE_FIELD_NUMBER: _ClassVar[int]
+        BULK_FIELD_NUMBER: _ClassVar[int]
         level: str
         mean: float
         scale: float
-        def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ...) -> None: ...
+        bulk: float
+        def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ..., bulk: _Optional[float] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]

@@ -2,7 +2,9 @@
 
 import csv
 import io
-import warnings
+import statistics
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,7 +16,7 @@ import pyarrow.csv
 from bs4 import UnicodeDammit
 
 from protocol.errors import ColonnadeError
-from site_agent.cells import tidy
+from site_agent.words import tidy
 
 MAX_BYTES = 4 << 30
 _HEADER_WITHIN = 50  # Rows.
@@ -30,7 +32,7 @@ def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
     if path.stat().st_size > MAX_BYTES:
         raise ColonnadeError(f"{path.name} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    text = decoded.unicode_markup or "\n"
     if "\0" in text:
         raise ColonnadeError(f"{path.name} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
     dialect = clevercsv.Detector().detect(text[:_SAMPLE], delimiters=list(",;\t|"))
@@ -38,10 +40,11 @@ def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
     try:
         names, body = _split_header(text, separator, landmark)
         cells = _cells(body, separator, len(names))
+        _check_quotes(cells, body, separator)
     except (csv.Error, ValueError):
         raise ColonnadeError(
-            f"{path.name} has a row with more cells than the header, or an unclosed quote; "
-            "put quotes around each cell that holds the separator"
+            f"{path.name} has a row with more cells than the header, a stray or unclosed quote, or a cell above "
+            f"{csv.field_size_limit():,} characters; put quotes around each cell that holds the separator"
         ) from None
     return _without_blanks(cells.rename_columns(names)), separator
 
@@ -50,36 +53,51 @@ def _split_header(text: str, separator: str, landmark: str) -> tuple[list[str], 
     """The column names, padded with blanks to the width of the first rows, and everything below them."""
     lines = io.StringIO(text[: 1 << 24], newline="")
     reader = csv.reader(iter(lines.readline, ""), delimiter=separator, skipinitialspace=True)
-    rows = [([tidy(cell) for cell in row], lines.tell()) for row in islice(reader, _HEADER_WITHIN)]
-    filled = [sum(map(bool, row)) for row, _ in rows]
-    for position, (row, end) in enumerate(rows):
-        if 2 * filled[position] > max(filled) and tidy(landmark).casefold() in map(str.casefold, row):
-            width = max(len(row) for row, _ in rows[position:])
-            return row + [""] * (width - len(row)), text[end:].encode() + b"\n"
-    raise NoHeaderError
+    rows, ends = zip(*(([*map(tidy, row)], lines.tell()) for row in islice(reader, _HEADER_WITHIN)), strict=True)
+    position = _header_position(rows, tidy(landmark).casefold())
+    header, width = rows[position], max(map(len, rows[position:]))
+    return header + [""] * (width - len(header)), text[ends[position] :].encode() + b"\n"
+
+
+def _header_position(rows: Sequence[list[str]], landmark: str) -> int:
+    """Column names leave the site, so a row of data that happens to hold the landmark must never pass."""
+    filled = [[place for place, cell in enumerate(row) if cell] for row in rows]
+    full = [position for position, places in enumerate(filled) if 2 * len(places) > max(map(len, filled))]
+    # A title stops short of the table's last column. The first row that does not is the header, or there is none.
+    reach = statistics.median_high(filled[position][-1] for position in full) if full else 0
+    position = next((position for position in full if filled[position][-1] >= reach), 0)
+    names = [name.casefold() for name in rows[position]]
+    if landmark not in names:
+        raise NoHeaderError
+    place = names.index(landmark)
+    recurs = any(row[place].casefold() == landmark for row in rows[position + 1 :] if len(row) > place)
+    if recurs and any(name[:1].isdigit() for name in names):
+        raise NoHeaderError
+    return position
 
 
 def _cells(body: bytes, separator: str, width: int) -> pa.Table:
     names = [str(position) for position in range(width)]
     if f'{separator} "'.encode() not in body:
         with suppress(pa.ArrowInvalid):
-            cells = pyarrow.csv.read_csv(
+            return pyarrow.csv.read_csv(
                 pa.BufferReader(body),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, width << 12)),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-            # Arrow lets an unclosed quote swallow the rest of the file, last line break and all.
-            if not (len(cells) and cells[width - 1][-1].as_py().endswith("\n")):
-                return cells
-    # pandas is slower, but takes short rows and a space before a quote, and notices an unclosed one.
+    # pandas is slower, but takes short rows and a space before a quote.
     import pandas as pd
 
-    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        frame = pd.read_csv(
-            io.BytesIO(body), sep=separator, names=names, dtype=str, na_filter=False, skipinitialspace=True
-        )
+    frame = pd.read_csv(io.BytesIO(body), sep=separator, names=names, dtype=str, na_filter=False, skipinitialspace=True)
     return pa.table({name: pa.array(frame[name].fillna(""), pa.string()) for name in names})
+
+
+def _check_quotes(cells: pa.Table, body: bytes, separator: str) -> None:
+    """Both readers let a stray quote swallow rows, so a file whose cells span lines is read again strictly."""
+    if b'"' in body and any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in cells.columns):
+        lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
+        deque(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), maxlen=0)
 
 
 def _without_blanks(cells: pa.Table) -> pa.Table:

@@ -13,7 +13,7 @@ from protocol.errors import ColonnadeError
 from protocol.keys import Seat
 from protocol.products import Layout
 from site_agent.alignment import Cohort
-from site_agent.cells import Column
+from site_agent.cells import Column, mostly_numbers
 from site_agent.encoding import Encoding, Scaling
 from site_agent.policy import Rules
 
@@ -51,6 +51,7 @@ class Designer:
             widths=[len(encoding.columns) for encoding in encodings],
             withheld=[encoding.withheld for encoding in encodings],
             cap=self._rules.column_cap(self._training_rows),
+            mostly_numbers=mostly_numbers(request.columns, columns),
         )
 
     def encode(self, request: pb.Encode) -> Design:
@@ -109,4 +110,7 @@ class Designer:
 
 
 def _describe(columns: dict[str | None, Scaling]) -> list[pb.Encoded.Column]:
-    return [pb.Encoded.Column(level=level, mean=each.mean, scale=each.scale) for level, each in columns.items()]
+    return [
+        pb.Encoded.Column(level=level, mean=scaling.mean, scale=scaling.scale, bulk=scaling.bulk)
+        for level, scaling in columns.items()
+    ]

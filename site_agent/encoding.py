@@ -1,5 +1,6 @@
 """How a feature becomes bins and model columns. Everything is fitted on the training rows alone."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from site_agent.policy import Rules
 
 OTHER = "other"
 MISSING = "(missing)"
+_BULK_SAMPLE = 1000
 _FURTHEST = 1e12  # Standard deviations. A held-out value beyond it must not overflow a score.
 
 
@@ -56,6 +58,8 @@ class Scaling:
     exponent: int
     centre: float
     spread: float
+    bulk: float
+    """The interquartile range of the distinct values over the scale, up to a power of two, and at most 1."""
 
     @classmethod
     def fit(cls, values: Floats) -> "Scaling":
@@ -63,7 +67,10 @@ class Scaling:
         exponent = int(np.frexp(abs(present).max())[1])
         present = np.ldexp(present, -exponent)
         centre = float(present.mean())
-        return cls(exponent, centre, float(np.sqrt(np.square(present - centre).sum() / len(values))))
+        spread = float(np.sqrt(np.square(present - centre).sum() / len(values)))
+        sample = np.unique(present[:: len(present) // _BULK_SAMPLE + 1])
+        middle = float(sample[len(sample) * 3 // 4] - sample[len(sample) // 4])
+        return cls(exponent, centre, spread, min(1.0, 2.0 ** math.frexp(middle / spread)[1]))
 
     @property
     def mean(self) -> float:

@@ -1,6 +1,6 @@
 """A site's copy of the label, in a form that does not depend on how its file spells it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,9 @@ from protocol import messages_pb2 as pb
 from protocol.arrays import Codes, Floats, unpack
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, join
-from site_agent.cells import MISSING, Text, among, parse
+from site_agent.cells import Text, parse
 from site_agent.policy import Spelling
+from site_agent.words import MISSING, among
 
 _MOST_NUMBERED_CLASSES = 10
 
@@ -34,6 +35,9 @@ class Labels:
     @classmethod
     def parse(cls, name: str, cells: pa.Array, spelling: Spelling) -> "Labels":
         column = parse(name, pa.chunked_array([cells]), spelling)
+        if not isinstance(column, Text) and np.isnan(column).any():
+            # Among the words of the whole table, one such as "none" was a class, and its rows were kept.
+            column = parse(name, pa.chunked_array([cells]), replace(spelling, text=[name]))
         if not isinstance(column, Text):
             return cls(column.astype(np.float64) + 0.0)  # The sum turns −0 into 0.
         spellings: list[str] = column.names.to_pylist()

@@ -11,6 +11,7 @@ from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
 from site_agent.alignment import Cohort
+from site_agent.cells import mostly_numbers
 from site_agent.encoding import bins_of
 from site_agent.policy import Rules
 
@@ -40,7 +41,8 @@ class Bins:
             return mutual_information(codes, self._label, self._corrected).tobytes()
 
         parts = slices(len(columns), pairs.CELLS_PER_BATCH // len(self._positions))
-        return pb.Information(values=b"".join(on_every_core(measure, parts)))
+        values = b"".join(on_every_core(measure, parts))
+        return pb.Information(values=values, mostly_numbers=mostly_numbers(numbers, columns))
 
     def redundancy(self, request: pb.Redundancy, key: Key, reply: pb.Pairings) -> None:
         """Fill in `reply`, since these are the bulkiest messages and building one apart would copy it."""

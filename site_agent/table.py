@@ -1,6 +1,5 @@
 """The one table reader, and the interface through which an agent gets at its columns."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,9 +12,11 @@ import pyarrow.parquet as pq
 
 from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
-from site_agent.cells import Column, as_text, decimal_mark, parse, readable, tidy
+from site_agent.cells import Column, parse, readable
 from site_agent.delimited import NoHeaderError, read_delimited
+from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
+from site_agent.words import MISSING, among, as_text, tidy
 
 MAX_COLUMNS = 100_000
 MAX_ID_BYTES = 1_000
@@ -63,6 +64,7 @@ class Table:
             if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))).as_py():
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
+        ids = pc.if_else(among(ids, MISSING), "", ids)
         if pc.any(pc.ends_with(ids, "0")).as_py() and pc.any(pc.match_substring(ids, ".")).as_py():
             ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
@@ -84,10 +86,14 @@ def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling) -> Ta
         except NoHeaderError:
             table = None
     # The names that were found are never listed: in a file without a header they would be a row's values.
+    if table is not None and landmark in table.unreadable:
+        raise ColonnadeError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
     if table is None or table.find(landmark) is None:
         raise ColonnadeError(f"{path.name} has no header with a column {landmark!r}; {remedy}")
-    if repeated := [name for name, count in Counter(table.names).items() if count > 1]:
-        raise ColonnadeError(f"{path.name} has more than one column named {repeated[0]!r}; rename the others")
+    places: dict[str, int] = {}
+    for place, name in enumerate(table.names, 1):
+        if places.setdefault(name, place) != place:
+            raise ColonnadeError(f"columns {places[name]} and {place} of {path.name} have the same name; rename one")
     if len(table.names) > MAX_COLUMNS:
         raise ColonnadeError(f"{path.name} is above the limit of {MAX_COLUMNS:,} columns; remove some")
     if not table.rows:
@@ -102,12 +108,11 @@ def _open(path: Path, landmark: str, spelling: Spelling) -> Table:
     if path.suffix.lower() in PARQUET_SUFFIXES:
         file = pq.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
         schema, rows, select = file.schema_arrow, file.metadata.num_rows, file.read
+        spelling = replace(spelling, decimal=spelling.decimal or ".")
     else:
         cells, separator = read_delimited(path, landmark)
         schema, rows, select = cells.schema, len(cells), cells.select
-        sample = (cell for column in cells.columns[:200] for cell in column[:50].to_pylist())
-        mark = spelling.decimal or decimal_mark(sample) or ("." if separator == "," else None)
-        spelling = replace(spelling, decimal=mark)
+        spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, separator))
     fields = [field for field in schema if not field.name.startswith("__index_level_")]
     stored = {tidy(field.name): field.name for field in fields}
 
@@ -118,6 +123,14 @@ def _open(path: Path, landmark: str, spelling: Spelling) -> Table:
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
     return Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
+
+
+def _decimal_mark(cells: pa.Table, separator: str) -> str | None:
+    """None where the first rows leave it open. A file separated by commas seldom has decimal commas."""
+    marks = decimal_marks(column[:50].to_pylist() for column in cells.columns[:200])
+    if separator == ",":
+        marks.add(".")
+    return marks.pop() if len(marks) == 1 else None
 
 
 @contextmanager

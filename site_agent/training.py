@@ -60,9 +60,10 @@ class Trainer:
                 scores *= signs
             elif request.histogram == pb.Score.RESIDUALS and self._seat.first:
                 scores -= design.targets[model.target, rows]
-            points = histograms.on_grid(scores, model.step, self._dither[rows])
             if request.histogram == pb.Score.BY_CLASS:
-                points = histograms.with_class(points, signs > 0, self._seat)
+                points = histograms.with_class(scores, model.step, signs > 0, self._seat)
+            else:
+                points = histograms.on_grid(scores, model.step, self._dither[rows])
             return histograms.encode(key.derive("histogram", request.rows, number), self._seat, points)
 
         parts, orders = zip(*on_every_core(encode, range(len(request.models))), strict=True)

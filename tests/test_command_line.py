@@ -79,6 +79,8 @@ def test_prune_explains_a_folder_that_it_cannot_open(cli, content, words):
         (B, ["train", "--label=n2", "--loss=logistic"], ["'n2'", "--loss squared"]),
         (B.assign(z=TABLE.colour), ["rank", "--label=z", "--task=regression"], ["site b", "'z' is text"]),
         (B.assign(k=1), ["train", "--label=y", "--features=k"], ["b.k", "constant"]),
+        (B.assign(t=TABLE.colour, **{"t=red": B.n2}), ["train", "--label=y", "--l2=1"], ["b.t=red", "rename"]),
+        (B.assign(y=B.y.where(B.index < 100)), ["run", "--label=y"], ["too few rows", "500 rows had no label"]),
         (B, ["rank", "--label=id"], ["both the ID and the label"]),
         (B, ["run", "--label=y", "--holdout=0"], ["--holdout"]),
         (B, ["rank", "--label=y", "--holdout=nan"], ["--holdout"]),

@@ -31,6 +31,35 @@ def test_the_test_score_is_that_of_the_reported_model_on_the_test_rows(label):
     assert model.l2 == 1 / result.rows
 
 
+@pytest.mark.parametrize("shape", ["outlier", "heavy tail", "flag", "no effect", "outlying label"])
+def test_scores_stay_accurate_under_outliers_and_ties(shape):
+    random = np.random.default_rng(0)
+    signal = random.normal(size=3000)
+    table = pd.DataFrame({"x": signal, "y": 2 * signal + random.logistic(size=3000) > 0})
+    first = np.flatnonzero(row_sets(table) == "training")[0]
+    table["x"] = {"heavy tail": np.exp(3 * signal), "flag": signal > 0}.get(shape, signal) * 1.0
+    if shape == "outlier":
+        table.loc[first, ["x", "y"]] = 999_999, True
+    if shape == "outlying label":
+        table["y"] = (signal + random.normal(size=3000)) * np.where(table.index == first, 1e5, 1)
+    result = submit(write({"a": table}), Run(label="y", l1=100 * (shape == "no effect")))
+    test = table[row_sets(table) == "test"]
+    scores = result.model.intercept + result.model.coefficients["a.x"] * test.x
+    if shape == "outlying label":
+        assert result.test["rmse"] == pytest.approx(root_mean_squared_error(test.y, scores), rel=1e-3)
+    else:
+        exact = roc_auc_score(test.y, scores)
+        assert result.test["auc"] == pytest.approx(exact, abs=1e-12 if shape in ("flag", "no effect") else 0.005)
+
+
+def test_a_feature_that_alone_exceeds_the_cap_is_passed_over():
+    table = mixed_table(0)[["n0", "y"]].assign(town=lambda t: t.y.astype(str) + "t" + (t.index % 20).astype(str))
+    Path("policy.toml").write_text("rows_per_column = 20")
+    result = submit(write({"a": table}), Run(label="y"), policy="policy.toml")
+    assert (result.ranking[0].feature, result.chosen) == ("a.town", ["a.n0"])
+    assert "a.town" in result.notes[-1]
+
+
 def test_pruning_keeps_the_features_that_matter_and_drops_the_noise():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(3000, 20))).add_prefix("x")

@@ -1,4 +1,5 @@
 import datetime
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from colonnade import ColonnadeError, Rank
+from colonnade import ColonnadeError, Rank, Train
 from site_agent.cells import Text
 from site_agent.policy import Spelling
 from site_agent.table import open_table
@@ -130,7 +131,11 @@ def test_parquet_types_are_read_by_their_meaning():
         ("t.csv", "", "no header"),
         ("t.csv", "1,secret\n2,secret\n", "no header"),
         ("t.csv", "id,x\n", "no rows"),
-        ("t.csv", "id,x,x\n1,secret,3\n", "more than one column named 'x'"),
+        ("t.csv", "id,x,x\n1,secret,3\n", "columns 2 and 3"),
+        ("t.csv", "customer,state,pay,more\n1,TX,a,b\n2,ID,secret,secret\n3,OH,c,d\n", "no header"),
+        ("t.csv", ",customer,state\n0,a,TX\n1,secret,ID\n2,c,OH\n", "no header"),
+        ("t.csv", "secret,ID,52000\nb,TX,41000\nc,ID,3000\n", "no header"),
+        ("t.csv", 'id,x\n1,"secret\n2,b\n3,12" pipe\n4,d\n', "stray"),
         ("t.csv", "id,x\n1,secret,extra\n2,b\n3,c\n", "values but no name"),
         ("t.csv", "id,x\n" + "1,a\n" * 99 + "2,secret,extra\n", "more cells than the header"),
         ("t.csv", 'id,x\n1,a\n2,"secret\n3,c\n', "unclosed quote"),
@@ -172,3 +177,45 @@ def test_messy_real_files_go_through_split_and_run(data, cli, name, label):
     table = pd.read_csv(data / "messy" / name, sep=None, engine="python")
     assert result["alignment"]["shared"] == len(table)
     assert result["test"]["auc"] > 0.75 if label != "SalePrice" else result["test"]["rmse"] < table[label].std() / 2
+
+
+def test_a_point_that_may_mark_thousands_is_not_guessed():
+    with pytest.raises(ColonnadeError, match="decimal"):
+        column("850", "1.234")
+    assert column("850", "1.234", decimal=",") == [850, 1234]
+    assert column("0.850", "1.234") == [0.85, 1.234]
+    assert values(opened('id,tags,x\n1,"1,2","1,234"\n2,none of them,5\n'), "x") == [1234, 5]
+
+
+def test_far_dates_and_short_years():
+    far = [datetime.date(9999, 12, 31), datetime.date(1650, 1, 1)]
+    assert column(*far) == [(day - datetime.date(1970, 1, 1)).days for day in far]
+    assert column("13-Jan-70", "1/13/00", "13 Jan 71") == [12, 10_969, 377]
+    with pytest.raises(ColonnadeError, match="four digits"):
+        column("15-Mar-55", "15-Mar-85")
+
+
+def test_null_is_no_id_and_a_uuid_is_one():
+    assert opened("id,x\nNULL,1\nNULL,2\n\\N,3\nNat,4\n").ids("id").to_pylist() == ["", "", "", "Nat"]
+    name = uuid.UUID(int=17)
+    pq.write_table(pa.table({"id": pa.array([name.bytes, None], pa.uuid())}), "t.parquet")
+    assert open_table(Path("t.parquet"), "id", "", Spelling()).ids("id").to_pylist() == [str(name), ""]
+
+
+def test_cells_may_span_lines_and_a_label_named_y_may_hold_y():
+    assert values(opened('id,x\n1,"a\nb"\n2,c\n'), "x") == ["a\nb", "c"]
+    Path("t.csv").write_text("y,x\nY,1\nN,2\n")
+    assert open_table(Path("t.csv"), "y", "", Spelling()).rows == 2
+
+
+def test_numbers_with_many_words_among_them_are_pointed_out():
+    table = mixed_table(0)[["n0", "colour", "y"]]
+    table["n0"] = table.n0.astype(str).mask(table.index < 60, "unknown")
+    [note] = submit(write({"a": table}), Rank(label="y")).notes
+    assert note.startswith("a.n0 is read as text")
+
+
+def test_a_class_that_looks_like_a_missing_number_stays_a_class():
+    table = mixed_table(0)[["n0"]].assign(y=["0", "1", "-"] * 150 + ["pending"] * 150)
+    model = submit(write({"a": table, "b": table[["n0"]][:450]}), Train(label="y", holdout=0, l2=0.1))
+    assert list(model.intercept) == ["-", "0", "1"]

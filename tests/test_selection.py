@@ -108,6 +108,8 @@ def test_blank_gains_are_measured_at_the_sites(cli):
         ("feature,gain,disk,requires\na,1,1,z", "disk=1", ["'a' requires", "'z'"]),
         ("feature,gain,disk,required\na,1,1,perhaps", "disk=1", ["'perhaps'", "yes or no"]),
         ("feature,gain,disk\na,high,1\nb,1,1", "disk=1", ["'gain'", "word"]),
+        ("feature,gain,disk\na,1,free\nb,1,1", "disk=1", ["'disk'", "words"]),
+        ("feature,gain,disk\na,1e308,0\nb,1e308,0", "disk=1", ["'a'", "finite"]),
         ("feature,disk\na,1", "disk=1", ["'a' has no gain", "--site"]),
         ("name,gain,disk\na,1,1", "disk=1", ["'feature'"]),
         ("feature,gain,disk\na,1,1", "disk=lots", ["NAME=AMOUNT"]),

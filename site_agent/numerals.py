@@ -1,0 +1,52 @@
+"""Numbers as people write them: with decimal commas, groups of thousands, and units."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protocol.errors import ColonnadeError
+from site_agent.policy import Spelling
+from site_agent.words import NO_NUMBER, all_match
+
+_UNITS = r"^([-+]?)\s*[$€£¥₹]\s*|[\s\x{a0}\x{202f}]*[%$€£¥₹]$"
+_SPACERS = " '’\u00a0\u202f"
+_OTHER_MARK = {".": ",", ",": "."}
+_NUMBER = {
+    mark: rf"^[-+]?(([1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    for mark, other in _OTHER_MARK.items()
+}
+ANY_NUMBER = "|".join(_NUMBER.values())
+
+
+def decimal_marks(sample: Iterable[Sequence[str]]) -> set[str]:
+    """The marks that columns of numbers prove a file to use, by cells such as 1,5 or 0.25. 1,234 proves nothing."""
+    proven = set()
+    for column in sample:
+        cells = [cell.strip(" %$€£¥₹") for cell in column if cell.strip().lower() not in NO_NUMBER]
+        marks = [mark for mark in ".," if all(re.match(_NUMBER[mark], cell) for cell in cells)]
+        if len(marks) == 1:
+            proven.add(marks[0])
+    return proven
+
+
+def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+    """The values of words that are all numbers, whatever their marks, grouping and units."""
+    bare = without_units(words)
+    marks = [mark for mark in ".," if all_match(bare, _NUMBER[mark])]
+    if not marks:
+        return None
+    if len(marks) == 2 and not spelling.decimal and pc.any(pc.match_substring_regex(bare, "[.,]")).as_py():
+        raise ColonnadeError(
+            f"in column {name!r} a point or comma could mark decimals or thousands; "
+            'set decimal = "," or decimal = "." in the policy'
+        )
+    mark = spelling.decimal if spelling.decimal in marks else marks[0]
+    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
+    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+
+
+def without_units(words: pa.Array) -> pa.Array:
+    bare = pc.replace_substring_regex(pc.replace_substring(words, "−", "-"), r"^\((.*\d.*)\)$", r"-\1")
+    return pc.replace_substring_regex(bare, _UNITS, r"\1")
