@@ -6,6 +6,7 @@ Heavy libraries are imported by the commands that need them, so that help and mi
 import csv
 import io
 import json
+import os
 import shlex
 import sys
 import time
@@ -44,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         message, status = "the job does not fit in memory; use fewer columns or rows", 1
     except click.Abort:
-        message, status = "interrupted", 130
+        click.echo("Error: interrupted", err=True)
+        os._exit(130)  # Everything is cleaned up by now, and a solver that is still running would abort the exit.
     click.echo(f"Error: {display.printable(message)}", err=True)
     sys.exit(status)
 

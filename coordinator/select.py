@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -52,7 +53,10 @@ def select(budget: Budget) -> Selection:
         required=sorted({number[row.feature] for row in catalog if row.required}),
         requires=[(position, number[name]) for position, row in enumerate(catalog) for name in row.requires],
     )
-    solution = knapsack.solve(budget.gap, np.inf if budget.time_limit is None else budget.time_limit)
+    seconds = np.inf if budget.time_limit is None else budget.time_limit
+    # HiGHS does not return to Python until it is done. Waiting for it from outside lets Ctrl-C through.
+    with ThreadPool(1) as solver:
+        solution = solver.apply(knapsack.solve, (budget.gap, seconds))
     if solution.outcome is Outcome.OUT_OF_TIME:
         raise ColonnadeError("no set was found within the time limit; raise --time-limit")
     if solution.outcome is Outcome.IMPOSSIBLE:

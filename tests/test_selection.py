@@ -1,8 +1,14 @@
 import itertools
 import json
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import psutil
 import pytest
 
 from colonnade import Budget, ColonnadeError, Variant, select
@@ -127,3 +133,18 @@ def test_a_time_limit_too_short_for_any_set_says_so():
     instance = {"gains": costs.sum(axis=0) + 100.0, "costs": costs, "capacities": costs.sum(axis=1) // 2}
     with pytest.raises(ColonnadeError, match="--time-limit"):
         select(budget_of(instance, time_limit=0))
+
+
+def test_ctrl_c_ends_a_long_solve():
+    random = np.random.default_rng(0)
+    costs = pd.DataFrame(random.integers(1, 1000, (500, 30))).add_prefix("r")
+    gains = costs.mean(axis=1) + 500 * random.random(500)
+    costs.assign(gain=gains).to_csv("hard.csv", index_label="feature")
+    capacities = [f"--capacity={name}={total // 4}" for name, total in costs.sum().items()]
+    arguments = [sys.executable, "-m", "colonnade", "select", "--catalog=hard.csv", "--time-limit=120", *capacities]
+    command = psutil.Popen(arguments, stderr=subprocess.PIPE, text=True)
+    while command.poll() is None and command.cpu_times().user < 4:
+        time.sleep(0.1)
+    command.send_signal(signal.SIGINT)
+    assert command.communicate(timeout=60)[1].strip() == "Error: interrupted"
+    assert command.returncode == 130
