@@ -51,6 +51,9 @@ def quiet_ray(sites: int) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With this, Ray does not look for a cloud.
         # Compiled kernels are cached under the user's own home where the package's folder is read-only.
         cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        # Ray prints its warnings to standard output, where they would break --json, and has no option for it.
+        ray._private.worker._worker_logs_enabled = False
+        stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", True)
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
         # Workers put the working folder first on their path, where a user's protocol.py would hide ours.

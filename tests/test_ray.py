@@ -36,13 +36,15 @@ class TestOnARunningRay:
                 assert_equals_pooled(actors.submit(Rank(label="y", holdout=0, estimator=estimator)), table, estimator)
             assert actors.submit(Run(label="y")) == submit(files, Run(label="y"))
 
-    def test_a_site_that_dies_is_named(self):
+    def test_a_site_that_dies_is_named_and_ray_prints_nothing(self, capsys):
         with Simulation(deal(mixed_table(0), 1)) as actors:
             for process in psutil.Process().children(recursive=True):
                 if process.name().startswith("ray::Simulated"):
                     process.kill()
             with pytest.raises(ColonnadeError, match="site s0: its process stopped"):
                 actors.submit(Rank(label="y"))
+            time.sleep(1)  # Ray's own report of the death comes from another thread.
+        assert capsys.readouterr().out == ""
 
 
 def test_the_main_job_runs_on_the_breast_files(data):
