@@ -1,7 +1,7 @@
 """What a curious coordinator can get from a recording of a whole run.
 
 Each probe returns whether it found a leak. It must find none as things are, and must find one when the
-protection that it checks is switched off. Thresholds are far enough out that chance fails once in 10⁸ runs.
+protection that it checks is switched off. The keys are fresh in each run, so thresholds sit far beyond chance.
 """
 
 import hashlib
