@@ -19,7 +19,7 @@ import click
 
 import colonnade
 from colonnade import display, folders, options, runs
-from colonnade.progress import ProgressDisplay
+from colonnade.progress import progress_display
 from colonnade.runs import SiteFiles
 from coordinator.jobs import Budget, Job, Rank, Run, Select, Train
 from coordinator.results import Result, Selection
@@ -178,7 +178,7 @@ def select(as_json: bool, **settings: Any) -> None:
     if settings["files"]:
         _submit(_take_sites(settings), Select(budget=budget, **settings), None, as_json)
         return
-    with ProgressDisplay() as progress:
+    with progress_display() as progress:
         progress("Selecting", 0, 0)
         selection = colonnade.select(budget)
     _show(selection, as_json)
@@ -205,7 +205,7 @@ def _submit(sites: SiteFiles, job: Job, folder: Path | None, as_json: bool, name
     """A folder that the user has not `named` gets a number if it is taken."""
     if folder:
         folders.check_free(folder if named else folders.first_free(folder))
-    with ProgressDisplay() as progress, colonnade.Simulation(**vars(sites), progress=progress) as simulation:
+    with progress_display() as progress, colonnade.Simulation(**vars(sites), progress=progress) as simulation:
         result = simulation.submit(job)
     try:
         _show(result, as_json, None if type(job) is Rank else _RANKS_ON_SCREEN)

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,8 @@ class Outcome:
         """One line, a non-zero exit, and nothing on standard output."""
         assert self.status != 0
         assert not self.out
-        [line] = [line for line in self.err.splitlines() if not line.startswith(("Fitting", "Selecting"))]
+        *progress, line = self.err.splitlines()
+        assert all(re.fullmatch(r"[\w ]+(: [\d,]+ of [\d,]+)?", earlier) for earlier in progress)
         assert line.startswith("Error: ")
         for word in words:
             assert word in line

@@ -1,10 +1,12 @@
 import json
 import shlex
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from colonnade import progress
 from tests.cases import deal, mixed_table, write
 
 TABLE = mixed_table(0)
@@ -101,6 +103,14 @@ def test_an_unknown_feature_in_a_catalog_is_named(cli):
     Path("c.csv").write_text("feature,cost\nn1,1\nsalary,1\n")
     outcome = cli("run", "--label=y", "--catalog=c.csv", "--capacity=cost=1", sites=write({"a": A}))
     outcome.fails_with("unknown feature 'salary'")
+
+
+def test_a_long_step_shows_in_a_log(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
+    with progress.progress_display() as show:
+        for state, line in [(("Ranking", 3, 1000), "Ranking: 3 of 1,000"), (("Selecting", 0, 0), "Selecting")]:
+            show(*state)
+            assert any(time.sleep(0.02) or line in capsys.readouterr().err.splitlines() for _ in range(500))
 
 
 def test_names_reach_the_terminal_as_text(cli):

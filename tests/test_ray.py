@@ -86,7 +86,7 @@ def test_ctrl_c_leaves_no_process_behind(moment):
         assert command.poll() is None
         time.sleep(0.05)
     os.killpg(command.pid, signal.SIGINT)
-    assert command.communicate(timeout=60)[1].strip() == "Error: interrupted"
+    assert command.communicate(timeout=60)[1].splitlines()[-1] == "Error: interrupted"
     assert command.returncode == 130
     psutil.wait_procs(session(), timeout=10)
     assert session() == []

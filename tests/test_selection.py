@@ -146,5 +146,5 @@ def test_ctrl_c_ends_a_long_solve():
     while command.poll() is None and command.cpu_times().user < 4:
         time.sleep(0.1)
     command.send_signal(signal.SIGINT)
-    assert command.communicate(timeout=60)[1].strip() == "Error: interrupted"
+    assert command.communicate(timeout=60)[1].splitlines()[-1] == "Error: interrupted"
     assert command.returncode == 130
