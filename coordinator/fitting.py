@@ -19,6 +19,7 @@ from optimizer.descent import Fit, Quadratic, Status, least_squares
 from optimizer.logistic import Pass, logistic
 from optimizer.penalty import Penalty
 from protocol import messages_pb2 as pb
+from protocol import ring
 from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
 
@@ -34,7 +35,7 @@ class Fitter:
     """Fits a model to each of several feature sets, with one predictor for each target."""
 
     def __init__(self, federation: Federation, design: Design, penalty: Penalty, max_rounds: int) -> None:
-        self._sites, self._design, self._penalty, self._max_rounds = (federation.sites, design, penalty, max_rounds)
+        self._sites, self._design, self._penalty, self._max_rounds = federation.sites, design, penalty, max_rounds
         self._columns: list[Indices] = []
         self._blocks: list[list[slice]] = []
         self.rounds = self.passes = 0
@@ -43,7 +44,8 @@ class Fitter:
         self._columns = [self._design.columns_of(features) for features in feature_sets]
         self._blocks = [self._design.blocks(columns) for columns in self._columns]
         targets = range(len(self._design.targets))
-        solvers = {(k, target): self._solver(k, target) for k in range(len(feature_sets)) for target in targets}
+        grams = (self._design.gram[np.ix_(columns, columns)] for columns in self._columns)
+        solvers = {(k, target): self._solver(k, target, gram) for k, gram in enumerate(grams) for target in targets}
         fits = in_lockstep(solvers, self._answer)
         return [
             [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
@@ -80,16 +82,15 @@ class Fitter:
                 raise ColonnadeError(f"the coefficient of {name} is too large to write down; rescale the column")
         return offset + unit * intercept, coefficients
 
-    def _solver(self, feature_set: int, target: int) -> Generator[Step | Pass, Any, Fit]:
+    def _solver(self, feature_set: int, target: int, gram: Floats) -> Generator[Step | Pass, Any, Fit]:
         design, penalty = self._design, self._penalty
-        columns, blocks = self._columns[feature_set], self._blocks[feature_set]
-        gram, with_target = design.gram[np.ix_(columns, columns)], design.with_targets[columns, target]
+        with_target, blocks = design.with_targets[self._columns[feature_set], target], self._blocks[feature_set]
         if design.logistic:
             fit = yield from logistic(gram, with_target, design.targets[target].mean, penalty, blocks)
         else:
             # The target is standardised too, which divides the coefficients, and so l1, by its scale.
             scaled = Penalty(penalty.l1 / design.targets[target].scale, penalty.l2)
-            accuracy = max(design.layout.rows**0.5 / 2**31, 1e-8)
+            accuracy = max(ring.worst_error(design.layout.rows), 1e-8)
             fit = yield from least_squares(Quadratic(gram, with_target, scaled), blocks, accuracy)
         if fit.status is Status.SEPARABLE:
             raise ColonnadeError(

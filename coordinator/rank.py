@@ -48,7 +48,7 @@ def rank(federation: Federation, job: Rank, relevance: Mapping[Feature, int]) ->
         ranking.record(wanted, _measure_pairs(federation, places[wanted], job.estimator == "corrected"))
     ranked = []
     for before, pick in enumerate(ranking.picks):
-        worth, overlap = (int(ranking.relevance[pick]) / BIT, int(ranking.redundancy[pick]) / BIT / max(before, 1))
+        worth, overlap = int(ranking.relevance[pick]) / BIT, int(ranking.redundancy[pick]) / BIT / max(before, 1)
         ranked.append(Ranked(features[pick].name, worth, overlap, worth - overlap))
     return ranked
 

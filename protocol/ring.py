@@ -19,6 +19,11 @@ def quantise(values: Floats, rows: int) -> Ring:
     return np.rint(values * (_UNIT / rows**0.5)).astype(np.int64).view(np.uint64)
 
 
+def worst_error(rows: int) -> float:
+    """How far quantising can move one of the `mean_products`."""
+    return rows**0.5 / _UNIT
+
+
 def mean_products(products: Ring) -> Floats:
     """Turn products of quantised vectors into x·y / rows."""
     return products.view(np.int64) / _UNIT**2

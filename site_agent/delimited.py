@@ -24,11 +24,11 @@ _SAMPLE = 1 << 14  # Characters.
 
 
 class NoHeaderError(Exception):
-    """No row near the top names the column that marks the header."""
+    """The row where the header should be does not name the landmark, or looks like data."""
 
 
 def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
-    """The cells and the separator. The header is the first full row that names the column `landmark`."""
+    """The cells and the separator. The header must name the column `landmark`."""
     if path.stat().st_size > MAX_BYTES:
         raise ColonnadeError(f"{path.name} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])

@@ -65,7 +65,7 @@ class Table:
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
         ids = pc.if_else(among(ids, MISSING), "", ids)
-        if pc.any(pc.ends_with(ids, "0")).as_py() and pc.any(pc.match_substring(ids, ".")).as_py():
+        if pc.any(pc.match_substring(ids, ".")).as_py():
             ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another with --id")
@@ -85,9 +85,9 @@ def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling) -> Ta
             table = _open(path, landmark, spelling)
         except NoHeaderError:
             table = None
-    # The names that were found are never listed: in a file without a header they would be a row's values.
     if table is not None and landmark in table.unreadable:
         raise ColonnadeError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
+    # The names that were found are never listed: in a file without a header they would be a row's values.
     if table is None or table.find(landmark) is None:
         raise ColonnadeError(f"{path.name} has no header with a column {landmark!r}; {remedy}")
     places: dict[str, int] = {}
