@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from protocol.handshake import Identity, Roster
+from protocol.handshake import Identity, Signers
 from site_agent.agent import Agent
 from site_agent.policy import Policy
 
@@ -16,7 +16,7 @@ class SimulatedSite:
     def public_key(self) -> bytes:
         return self._identity.public_key
 
-    def enrol(self, roster: Roster) -> None:
+    def enrol(self, roster: Signers) -> None:
         self._agent = Agent(self._identity, roster, self._policy)
 
     def handle(self, request: bytes) -> bytes:

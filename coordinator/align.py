@@ -1,16 +1,17 @@
 """Opens a session, and finds the rows that every site holds."""
 
 import secrets
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from coordinator.features import Feature, Features
-from coordinator.jobs import Job
-from coordinator.results import Alignment, Coverage, Result
+from coordinator.jobs import Check, Job
+from coordinator.results import Alignment, CheckResult, Coverage, Result
 from coordinator.sites import Sites
 from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
+from protocol.keys import join
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Federation:
     features: Features
     alignment: Alignment
     classes: bool
+    editions: bytes
+    """Changes if any site's file or policy does."""
     notes: list[str] = field(default_factory=list)
     """What the analyst should know besides the result. Each phase may add to it."""
 
@@ -37,25 +40,51 @@ class Federation:
 
 
 def align(sites: Sites, job: Job) -> Federation:
+    opened, shared, kept = _match(sites, job)
+    notes = [
+        f"{name}.{column} is left out: it holds lists, structs or bytes."
+        for name, table in zip(sites.names, opened, strict=True)
+        for column in table.unreadable
+    ]
+    features = Features(sites.names, [table.columns for table in opened])
+    alignment = Alignment(_coverage(sites, opened), shared, *kept[0].rows)
+    editions = join(*(table.edition for table in opened))
+    return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, notes)
+
+
+def try_out(sites: Sites, job: Check) -> CheckResult:
+    """Go as far as comparing the labels. No site records its row sets, or says anything about a feature."""
+    opened, shared, kept = _match(sites, job)
+    unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
+    return CheckResult(_coverage(sites, opened), shared, unapproved)
+
+
+def _match(sites: Sites, job: Job) -> tuple[list[pb.Opened], int, list[pb.Kept]]:
     sites.progress("Reading and aligning rows", 0, 0)
     _agree_key(sites)
-    opened = [reply.opened for reply in sites.ask_all(pb.Request(open=pb.Open(label=job.label)))]
+    opened = [reply.opened for reply in sites.ask_all(pb.Request(open=pb.Open(label=job.label, id=sites.errand.id)))]
     holders = [site for site, table in enumerate(opened) if table.holds_label]
     everyone = ", ".join(sites.names)
     if not holders:
         raise ColonnadeError(f"no site ({everyone}) has the label column {job.label!r}; check --label")
     if not any(table.columns for table in opened):
         raise ColonnadeError(f"no site ({everyone}) offers a column besides the ID and the label; add features")
+    if len(holders) < len(sites) and not any(opened[site].shares_label for site in holders):
+        lacking = ", ".join(name for site, name in enumerate(sites.names) if site not in holders)
+        raise ColonnadeError(
+            f"site {sites.names[holders[0]]}: the policy keeps the label {job.label!r} from sites that lack it "
+            f"(share_labels); give {lacking} a copy, or have a holder set share_labels = true"
+        )
 
     shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
     if not shared:
         raise ColonnadeError(
-            f"no ID is shared by all sites ({everyone}); check that their ID columns (--id) name the same "
-            "things in the same way, leading zeros and letter case included"
+            f"no ID is shared by all sites ({everyone}); check that their ID columns (--id, or id in a policy) "
+            "name the same things in the same way, leading zeros and letter case included"
         )
-    keeps = [pb.Request(keep=pb.Keep(shared=bitmap, holdout=job.holdout)) for bitmap in bitmaps]
+    keeps = [pb.Keep(shared=bitmap, holdout=job.holdout, trial=isinstance(job, Check)) for bitmap in bitmaps]
     try:
-        kept = [reply.kept for reply in sites.ask_each(keeps)]
+        kept = [reply.kept for reply in sites.ask_each([pb.Request(keep=keep) for keep in keeps])]
     except ColonnadeError as refusal:
         dropped = max(table.rows_without_label for table in opened)
         raise ColonnadeError(f"{refusal} ({dropped} rows had no label)" if dropped else str(refusal)) from None
@@ -65,24 +94,20 @@ def align(sites: Sites, job: Job) -> Federation:
                 f"the label {job.label!r} differs between sites {sites.names[holders[0]]} and "
                 f"{sites.names[other]} on their shared rows; make the copies agree, or keep only one"
             )
+    return opened, shared, kept
 
-    coverage = [
+
+def _coverage(sites: Sites, opened: Sequence[pb.Opened]) -> list[Coverage]:
+    return [
         Coverage(name, t.rows, t.rows_without_id, t.rows_without_label, len(t.columns), t.holds_label)
         for name, t in zip(sites.names, opened, strict=True)
     ]
-    notes = [
-        f"{name}.{column} is left out: it holds lists, structs or bytes."
-        for name, table in zip(sites.names, opened, strict=True)
-        for column in table.unreadable
-    ]
-    features = Features(sites.names, [table.columns for table in opened])
-    classes = _settle_labels(sites, holders, job)
-    return Federation(sites, features, Alignment(coverage, shared, *kept[0].rows), classes, notes)
 
 
 def _agree_key(sites: Sites) -> None:
     """Relay the handshake. The key itself never passes through here."""
-    greetings = sites.ask_all(pb.Request(greet=pb.Greet(job=secrets.token_bytes(16))))
+    greeting = pb.Greet(nonce=secrets.token_bytes(16), job=sites.errand.job, analyst=sites.errand.analyst)
+    greetings = sites.ask_all(pb.Request(greet=greeting))
     offers = {name: reply.offer for name, reply in zip(sites.names, greetings, strict=True)}
     replies = sites.ask_all(pb.Request(introduce=pb.Introduce(offers=offers)))
     sent = {name: reply.secrets.sealed for name, reply in zip(sites.names, replies, strict=True)}
@@ -90,9 +115,10 @@ def _agree_key(sites: Sites) -> None:
     sites.ask_each([pb.Request(agree=pb.Agree(secrets=pb.Envelopes(sealed=each))) for each in received])
 
 
-def _settle_labels(sites: Sites, holders: list[int], job: Job) -> bool:
+def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> bool:
     """Pass the sealed labels to the sites that lack them, and learn whether they are classes."""
-    holder = holders[0]
+    holders = [site for site, table in enumerate(opened) if table.holds_label]
+    holder = max(holders, key=lambda site: opened[site].shares_label)
     lacking = [name for site, name in enumerate(sites.names) if site not in holders]
     envelopes = {}
     if lacking:

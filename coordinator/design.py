@@ -82,7 +82,8 @@ def build(federation: Federation, widths: Mapping[Feature, int], logistic: bool)
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
     groups = by_site(widths, len(sites))
-    asked = [pb.Encode.Feature(site=f.site, column=f.column, width=widths[f]) for group in groups for f in group]
+    features = [feature for group in groups for feature in group]
+    asked = [pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=f.name) for f in features]
     request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
     if rare := encoded[0].withheld_targets:
@@ -98,6 +99,6 @@ def build(federation: Federation, widths: Mapping[Feature, int], logistic: bool)
             uploads.append(masked)
     corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
-    features = [feature for group in groups for feature in group for _ in range(widths[feature])]
+    behind = [feature for feature in features for _ in range(widths[feature])]
     columns = [column for site in encoded for column in site.columns]
-    return Design(layout, features, columns, encoded[0].targets, logistic, gram, with_targets, uploads)
+    return Design(layout, behind, columns, encoded[0].targets, logistic, gram, with_targets, uploads)

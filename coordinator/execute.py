@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 
-from coordinator.align import Federation, align
+from coordinator.align import Federation, align, try_out
 from coordinator.features import Feature
-from coordinator.jobs import Budget, Job, Prune, Rank, Run, Select, Train
+from coordinator.jobs import Budget, Check, Job, Prune, Rank, Run, Select, Train
+from coordinator.progress import Progress
 from coordinator.prune import prune
 from coordinator.rank import measure_relevance, rank
-from coordinator.results import RankResult, Result, Selection, SelectResult
+from coordinator.results import CheckResult, RankResult, Result, Selection, SelectResult
 from coordinator.select import gains_wanted, select, with_measured_gains
-from coordinator.sites import Progress, Sites, Transport
+from coordinator.sites import Errand, Sites, Transport
 from coordinator.train import train
 
 
-def execute(job: Job, transport: Transport, progress: Progress) -> Result:
+def execute(job: Job, transport: Transport, progress: Progress, errand: Errand | None = None) -> Result | CheckResult:
     """Run one job, under a session key of its own."""
-    federation = align(Sites(transport, progress), job)
+    sites = Sites(transport, progress, errand)
+    if isinstance(job, Check):
+        return try_out(sites, job)
+    federation = align(sites, job)
     features = federation.features
     match job:
         case Run():

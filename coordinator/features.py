@@ -29,6 +29,7 @@ class Features:
             for site, names in enumerate(columns)
             for column, name in enumerate(names)
         }
+        self._sites = sites
         self.offered = list(bare)
         self.ordered = sorted(bare, key=lambda feature: (_natural(bare[feature]), bare[feature], feature.site))
         # From the most exact way of naming a feature to the least.
@@ -53,7 +54,9 @@ class Features:
             return feature
         close = difflib.get_close_matches(name, [*self._indexes[0], *self._indexes[1]], n=1)
         hint = f"did you mean {close[0]!r}?" if close else "write site.column, with a column that the site offers"
-        raise ColonnadeError(f"unknown feature {name!r}; {hint}")
+        site = next((site for site in self._sites if name.strip().casefold().startswith(f"{site.casefold()}.")), None)
+        who = f"site {site} does not offer it" if site else f"no site ({', '.join(self._sites)}) offers it"
+        raise ColonnadeError(f"unknown feature {name!r}: {who} (columns); {hint}")
 
 
 def by_site(features: Iterable[Feature], sites: int) -> list[list[Feature]]:

@@ -12,6 +12,7 @@ Estimator = Literal["corrected", "plugin"]
 Loss = Literal["squared", "logistic"]
 
 _LARGEST = 1e300  # Sums of such amounts are still finite.
+_LONGEST_NAME = 1000
 
 
 def _require(condition: bool, rule: str) -> None:
@@ -95,8 +96,14 @@ class Job:
     task: Task | None = None
 
     def __post_init__(self) -> None:
+        _require(0 < len(self.label) <= _LONGEST_NAME, f"--label must be a name of 1 to {_LONGEST_NAME:,} characters")
         _require(0 <= self.holdout < 1, "--holdout must be at least 0 and below 1")
         _one_of("--task", self.task, Task)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Job):
+    """Match the rows and compare the labels, and no more."""
 
 
 @dataclass(frozen=True, kw_only=True)

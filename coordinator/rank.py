@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.align import Federation
+from coordinator.checkpoint import Checkpoint
 from coordinator.features import Feature, by_site
 from coordinator.jobs import Measuring, Rank
 from coordinator.results import Ranked
@@ -43,9 +44,12 @@ def rank(federation: Federation, job: Rank, relevance: Mapping[Feature, int]) ->
     features = federation.features.ordered
     ranking = Ranking(np.array([relevance[feature] for feature in features]), job.top)
     places = np.array([(feature.site, feature.column) for feature in features])
+    checkpoint = Checkpoint(federation.sites.errand.checkpoint, federation.editions, ranking)
     while len(wanted := ranking.advance()):
+        checkpoint.save()
         federation.sites.progress("Ranking", len(ranking.picks), ranking.top)
         ranking.record(wanted, _measure_pairs(federation, places[wanted], job.estimator == "corrected"))
+    checkpoint.save()
     ranked = []
     for before, pick in enumerate(ranking.picks):
         worth, overlap = int(ranking.relevance[pick]) / BIT, int(ranking.redundancy[pick]) / BIT / max(before, 1)

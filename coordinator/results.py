@@ -25,6 +25,14 @@ class Alignment:
     test: int
 
 
+@dataclass(frozen=True)
+class CheckResult:
+    sites: Sequence[Coverage]
+    shared: int
+    unapproved: Sequence[str]
+    """The sites whose operators would have to approve these row sets."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     rows: int

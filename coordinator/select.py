@@ -90,4 +90,6 @@ def _check(budget: Budget) -> None:
         if unknown := [name for name in row.requires if name not in listed]:
             raise ColonnadeError(f"in the catalog, {row} requires the unknown feature {unknown[0]!r}; add its row")
         if row.gain is None and row.feature not in needed:
-            raise ColonnadeError(f"in the catalog, {row} has no gain; give one, or measure it with --site and --label")
+            raise ColonnadeError(
+                f"in the catalog, {row} has no gain; give one, or measure it with --label and --site or --federation"
+            )

@@ -1,8 +1,14 @@
 """The coordinator's line to the sites."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from google.protobuf.message import DecodeError
+
+from coordinator.progress import Progress
 from protocol import chunks
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
@@ -12,9 +18,6 @@ Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 Outcome = TypeVar("Outcome")
 
-Progress = Callable[[str, int, int], None]
-"""Called with a step's name, the work done and the total, which is 0 where it is not known."""
-
 
 class Transport(Protocol):
     @property
@@ -22,6 +25,26 @@ class Transport(Protocol):
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         """Deliver each site's request, all at once if possible, and return the replies."""
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What a deployment adds to a job."""
+
+    job: str = ""
+    analyst: str = ""
+    id: str | None = None
+    """The ID column, if the analyst named one."""
+    checkpoint: Path | None = None
+    """Where the ranking is kept, so that it can resume."""
+
+
+def refused(refusals: Mapping[str, str]) -> ColonnadeError:
+    """The first site's reason, and the others that have one to look into."""
+    first, *others = refusals
+    return ColonnadeError(
+        f"site {first}: {refusals[first]}" + (f" ({', '.join(others)} refused too)" if others else "")
+    )
 
 
 def in_lockstep(
@@ -47,9 +70,10 @@ def in_lockstep(
 class Sites:
     """Numbers the operations of one session. A site is known by its position in the sorted `names`."""
 
-    def __init__(self, transport: Transport, progress: Progress) -> None:
+    def __init__(self, transport: Transport, progress: Progress, errand: Errand | None = None) -> None:
         self.names = sorted(transport.sites)
         self.progress = progress
+        self.errand = errand or Errand()
         self._transport = transport
         self._operation = 0
         chunks.keep_buffers()
@@ -62,11 +86,10 @@ class Sites:
         self._operation += 1
         for request in requests.values():
             request.operation = self._operation
-        exchanges = {self.names[site]: chunks.exchange(each.SerializeToString()) for site, each in requests.items()}
+        exchanges = {self.names[site]: _exchange(self.names[site], each) for site, each in requests.items()}
         replies = in_lockstep(exchanges, self._transport.call)
-        for name, reply in replies.items():
-            if reply.HasField("refusal"):
-                raise ColonnadeError(f"site {name}: {reply.refusal}")
+        if refusals := {name: reply.refusal for name, reply in replies.items() if reply.HasField("refusal")}:
+            raise refused(refusals)
         return dict(zip(requests, replies.values(), strict=True))
 
     def ask_each(self, requests: Sequence[pb.Request]) -> list[pb.Reply]:
@@ -74,3 +97,17 @@ class Sites:
 
     def ask_all(self, request: pb.Request) -> list[pb.Reply]:
         return self.ask_each([request] * len(self))
+
+
+def _exchange(site: str, request: pb.Request) -> Generator[bytes, bytes, pb.Reply]:
+    with suppress(DecodeError, ColonnadeError):
+        reply = yield from chunks.exchange(request.SerializeToString())
+        if reply.HasField("refusal") or _subject(reply) == _subject(request):
+            return reply
+    raise ColonnadeError(f"site {site} sent a reply that is malformed or answers another request; restart that site")
+
+
+def _subject(message: pb.Request | pb.Reply) -> tuple[int, int]:
+    """A reply has the operation of its request, and its body has the same field number."""
+    body = message.DESCRIPTOR.fields_by_name.get(message.WhichOneof("body") or "")
+    return message.operation, body.number if body else 0

@@ -7,6 +7,13 @@ from protocol.errors import ColonnadeError
 
 CHUNK_BYTES = 8 << 20
 MESSAGE_BYTES = (1 << 31) - 1  # The most that protobuf can parse.
+_CELLS_PER_REQUEST = 1 << 25  # Twice what a coordinator asks for at once.
+
+
+def check_demand(vectors: int, rows: int) -> None:
+    """Refuse a short request for more row-sized vectors than a site should have to hold at once."""
+    if vectors > max(1, _CELLS_PER_REQUEST // rows):
+        raise ColonnadeError("a request asks for too much at once; check that all parties run the same version")
 
 
 def keep_buffers() -> None:
@@ -60,7 +67,8 @@ def _cut(message: bytes, offset: int) -> pb.Chunk:
 
 def _append(received: bytearray, chunk: pb.Chunk) -> bool:
     end = chunk.offset + len(chunk.data)
-    if not chunk.data or chunk.offset > len(received) or not end <= chunk.total <= MESSAGE_BYTES:
+    whole = 0 < len(chunk.data) == min(CHUNK_BYTES, chunk.total - chunk.offset)
+    if not whole or chunk.offset > len(received) or chunk.total > MESSAGE_BYTES:
         raise ColonnadeError("a piece of a long message is out of order or too large")
     received[chunk.offset :] = chunk.data
     return end == chunk.total

@@ -15,13 +15,18 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
-from protocol.keys import Key, Seat, join
+from protocol.keys import Key, Label, Seat, join
 
-Roster = Mapping[str, bytes]
-"""Each site's public signing key, by name. A site gets it from its operator, never from the coordinator."""
+Signers = Mapping[str, bytes]
+"""Each site's public signing key, by name. A site gets them from its own roster, never from the coordinator."""
 
 _SIGNATURE = ec.ECDSA(hashes.SHA256())
 _NONCE_BYTES = 12
+_COMPARE = "compare the federation files and certificates that the parties hold"
+
+
+def point_of(key: ec.EllipticCurvePublicKey) -> bytes:
+    return key.public_bytes(serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint)
 
 
 @dataclass(frozen=True)
@@ -35,15 +40,17 @@ class Identity:
 
     @property
     def public_key(self) -> bytes:
-        return self.signing_key.public_key().public_bytes(
-            serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint
-        )
+        return point_of(self.signing_key.public_key())
+
+    def private_tag(self, *labels: Label) -> bytes:
+        """Equal for equal labels, across sessions, and meaningless to everyone else."""
+        return Key(self.signing_key.private_numbers().private_value.to_bytes(32)).derive("tag", *labels).secret
 
 
 class Handshake:
     """One site's side of one session. The steps are `offer`, `introduce` and `agree`."""
 
-    def __init__(self, identity: Identity, roster: Roster) -> None:
+    def __init__(self, identity: Identity, roster: Signers) -> None:
         self._name = identity.name
         self._roster = dict(sorted(roster.items()))
         self._exchange_key = X25519PrivateKey.generate()
@@ -56,15 +63,18 @@ class Handshake:
 
     def introduce(self, offers: Mapping[str, pb.Offer]) -> dict[str, bytes]:
         """Check every offer against the roster, and seal this site's secret to each peer."""
-        if set(offers) != set(self._roster) or offers[self._name] != self.offer:
-            raise ColonnadeError("the sites in this job are not those of its roster; compare the rosters")
+        if odd := sorted(set(offers) ^ set(self._roster)):
+            where = "in the job but not in its roster" if odd[0] in offers else "in its roster but not in the job"
+            raise ColonnadeError(f"site {odd[0][:64]!r} is {where}, so it agrees no session key; {_COMPARE}")
+        if offers[self._name] != self.offer:
+            raise ColonnadeError("its own offer of a key came back altered; run the job again")
         claims = {name: self._claim(name, offers[name]) for name in self._roster}
         for name, claim in claims.items():
             signer = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), self._roster[name])
             try:
                 signer.verify(offers[name].signature, claim, _SIGNATURE)
             except InvalidSignature:
-                raise ColonnadeError(f"{name} does not match its roster entry; compare the rosters") from None
+                raise ColonnadeError(f"site {name} has another key or roster than it expects; {_COMPARE}") from None
         self._transcript = join(*claims.values())
         for name in self._roster.keys() - {self._name}:
             shared = self._exchange_key.exchange(X25519PublicKey.from_public_bytes(offers[name].exchange_key))

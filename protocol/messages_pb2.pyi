@@ -17,7 +17,7 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,7 @@ class Request(_message.Message):
     SOLVE_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     WEIGH_FIELD_NUMBER: _ClassVar[int]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
     operation: int
     chunk: Chunk
     fetch: Fetch
@@ -56,10 +57,12 @@ class Request(_message.Message):
     solve: Solve
     score: Score
     weigh: Weigh
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ...) -> None: ...
+    close: Close
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed")
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     OFFER_FIELD_NUMBER: _ClassVar[int]
@@ -78,6 +81,8 @@ class Reply(_message.Message):
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_FIELD_NUMBER: _ClassVar[int]
+    operation: int
     refusal: str
     chunk: Chunk
     offer: Offer
@@ -96,9 +101,14 @@ class Reply(_message.Message):
     blocks: Vectors
     scores: Vectors
     gradients: Gradients
-    def __init__(self, refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Information, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ...) -> None: ...
+    closed: Done
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Information, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Close(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
@@ -125,10 +135,14 @@ class Fetch(_message.Message):
     def __init__(self, offset: _Optional[int] = ...) -> None: ...
 
 class Greet(_message.Message):
-    __slots__ = ("job",)
+    __slots__ = ("nonce", "job", "analyst")
+    NONCE_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
-    job: bytes
-    def __init__(self, job: _Optional[bytes] = ...) -> None: ...
+    ANALYST_FIELD_NUMBER: _ClassVar[int]
+    nonce: bytes
+    job: str
+    analyst: str
+    def __init__(self, nonce: _Optional[bytes] = ..., job: _Optional[str] = ..., analyst: _Optional[str] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("exchange_key", "nonce", "signature")
@@ -173,13 +187,15 @@ class Agree(_message.Message):
     def __init__(self, secrets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("label",)
+    __slots__ = ("label", "id")
     LABEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     label: str
-    def __init__(self, label: _Optional[str] = ...) -> None: ...
+    id: str
+    def __init__(self, label: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes")
+    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition")
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     HOLDS_LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -187,6 +203,8 @@ class Opened(_message.Message):
     ROWS_WITHOUT_ID_FIELD_NUMBER: _ClassVar[int]
     ROWS_WITHOUT_LABEL_FIELD_NUMBER: _ClassVar[int]
     ID_HASHES_FIELD_NUMBER: _ClassVar[int]
+    SHARES_LABEL_FIELD_NUMBER: _ClassVar[int]
+    EDITION_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedScalarFieldContainer[str]
     unreadable: _containers.RepeatedScalarFieldContainer[str]
     holds_label: bool
@@ -194,23 +212,29 @@ class Opened(_message.Message):
     rows_without_id: int
     rows_without_label: int
     id_hashes: bytes
-    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ...) -> None: ...
+    shares_label: bool
+    edition: bytes
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ...) -> None: ...
 
 class Keep(_message.Message):
-    __slots__ = ("shared", "holdout")
+    __slots__ = ("shared", "holdout", "trial")
     SHARED_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FIELD_NUMBER: _ClassVar[int]
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
     shared: bytes
     holdout: float
-    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ...) -> None: ...
+    trial: bool
+    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ...) -> None: ...
 
 class Kept(_message.Message):
-    __slots__ = ("rows", "label_digest")
+    __slots__ = ("rows", "label_digest", "needs_approval")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     LABEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedScalarFieldContainer[int]
     label_digest: bytes
-    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ...) -> None: ...
+    needs_approval: bool
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ...) -> None: ...
 
 class ShareLabels(_message.Message):
     __slots__ = ("recipients",)
@@ -309,14 +333,16 @@ class Widths(_message.Message):
 class Encode(_message.Message):
     __slots__ = ("features", "logistic")
     class Feature(_message.Message):
-        __slots__ = ("site", "column", "width")
+        __slots__ = ("site", "column", "width", "name")
         SITE_FIELD_NUMBER: _ClassVar[int]
         COLUMN_FIELD_NUMBER: _ClassVar[int]
         WIDTH_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
         site: int
         column: int
         width: int
-        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
+        name: str
+        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Encode.Feature]

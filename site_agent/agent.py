@@ -1,64 +1,147 @@
 """A site, as the outside sees it: request bytes in, reply bytes out."""
 
 import logging
+import traceback
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 
 from google.protobuf.message import DecodeError
 
-from protocol import chunks
+from protocol import chunks, storage
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
-from protocol.handshake import Identity, Roster
+from protocol.handshake import Identity, Signers
+from site_agent import audit
+from site_agent.ledger import Ledger
 from site_agent.policy import Policy
 from site_agent.session import Session
 
 _log = logging.getLogger(__name__)
 
+_LONGEST_NAME = 1000
+_LONGEST_REFUSAL = 4000
+_NO_RECORDS = (
+    "it cannot keep its audit log or its ledger, so it answers nothing; "
+    "its operator should check the disk, and read the site's log"
+)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """A reply, and what the audit log should say of it."""
+
+    data: bytes = b""
+    operation: int = 0
+    kind: str = ""
+    columns: Sequence[str] = ()
+    refusal: str = ""
+
+    def refused(self, error: Exception) -> "_Answer":
+        refusal = _explain(error)[:_LONGEST_REFUSAL]
+        return replace(self, data=pb.Reply(refusal=refusal).SerializeToString(), refusal=refusal)
+
 
 class Agent:
-    """Masks are bound to the operation number, so each number gets one answer, and numbers only rise."""
+    """Masks are bound to the operation number, so each number gets one answer, and numbers only rise.
 
-    def __init__(self, identity: Identity, roster: Roster, policy: Policy) -> None:
-        self._identity, self._roster, self._policy = identity, roster, policy
+    A deployed site serves only the `analysts` of its roster.
+    """
+
+    def __init__(self, identity: Identity, signers: Signers, policy: Policy, analysts: Container[str] = ("",)) -> None:
+        self._identity, self._signers, self._policy, self._analysts = identity, signers, policy, analysts
+        self._greeting = pb.Greet()
         self._session: Session | None = None
         self._inbox = chunks.Inbox()
-        self._operation = 0
-        self._last_request = self._last_reply = b""
+        self._last_request, self._last = b"", _Answer()
         chunks.keep_buffers()
 
     def handle(self, data: bytes) -> bytes:
         """Never raises: a failure is a refusal."""
         try:
-            return self._receive(data)
-        except ColonnadeError as error:
-            refusal = str(error)
-        except DecodeError:
-            refusal = "a request could not be read; check that all parties run the same version"
-        except MemoryError:
-            refusal = "the job does not fit in the site's memory; use fewer columns or rows"
+            answer = self._receive(data)
         except Exception as error:
-            # Another library's text may quote a cell, so only the kind of error leaves the site.
-            _log.debug("A request failed", exc_info=True)
-            refusal = f"a request could not be answered ({type(error).__name__}); please report this"
-        return pb.Reply(refusal=refusal).SerializeToString()
+            answer = _Answer().refused(error)
+        try:
+            self._audit(answer)
+        except OSError as error:
+            answer = answer.refused(error)
+        return answer.data
 
-    def _receive(self, data: bytes) -> bytes:
+    def _receive(self, data: bytes) -> _Answer:
         request = pb.Request.FromString(data)
         if request.HasField("fetch"):
-            return chunks.piece_of(self._last_reply, request.fetch.offset)
+            return self._piece(request.fetch.offset)
         if request.HasField("chunk"):
             if (whole := self._inbox.add(request.chunk)) is None:
-                return b""
+                return _Answer(kind="chunk")
             data, request = whole, pb.Request.FromString(whole)
-        if not data or data != self._last_request:
-            self._last_reply, self._last_request = self._answer(request).SerializeToString(), data
-        return chunks.piece_of(self._last_reply)
+        if data != self._last_request:
+            if not request.HasField("greet") and request.operation <= self._last.operation:
+                raise ColonnadeError(f"operation {request.operation} is past, and its masks may not be used again")
+            self._last, self._last_request = self._answer(request), data
+        return self._piece(0)
 
-    def _answer(self, request: pb.Request) -> pb.Reply:
-        if request.HasField("greet"):
-            self._session = Session(self._identity, self._roster, self._policy)
-        elif self._session is None:
-            raise ColonnadeError("no job is under way; run the job again")
-        elif request.operation <= self._operation:
-            raise ColonnadeError(f"operation {request.operation} is past, and its masks may not be used again")
-        self._operation = request.operation
-        return self._session.answer(request)
+    def _piece(self, offset: int) -> _Answer:
+        if offset >= len(self._last.data):
+            raise ColonnadeError("a request asks for a reply that there is not; run the job again")
+        return replace(self._last, data=chunks.piece_of(self._last.data, offset))
+
+    def _answer(self, request: pb.Request) -> _Answer:
+        answer = _Answer(operation=request.operation, kind=request.WhichOneof("body") or "")
+        try:
+            if answer.kind == "greet":
+                self._greet(request.greet)
+            if answer.kind == "close":
+                self._session, self._inbox, reply = None, chunks.Inbox(), pb.Reply(closed=pb.Done())
+            elif self._session is None:
+                raise ColonnadeError("no job is under way; run the job again")
+            else:
+                answer = replace(answer, columns=[name[:_LONGEST_NAME] for name in self._session.columns_in(request)])
+                reply = self._session.answer(request)
+            reply.operation = request.operation
+            return replace(answer, data=reply.SerializeToString())
+        except Exception as error:
+            return answer.refused(error)
+
+    def _greet(self, request: pb.Greet) -> None:
+        job, analyst = request.job[:_LONGEST_NAME], request.analyst[:_LONGEST_NAME]
+        self._greeting, self._session = pb.Greet(job=job, analyst=analyst), None
+        if analyst not in self._analysts:
+            raise ColonnadeError(
+                f"its federation file does not list the analyst {analyst!r}; ask its operator to add the certificate"
+            )
+        _log.info("Job %r, for analyst %r", job, analyst)
+        ledger = Ledger(self._policy.state, analyst, job) if self._policy.state else None
+        self._session = Session(self._identity, self._signers, self._policy, ledger)
+
+    def _audit(self, answer: _Answer) -> None:
+        if self._policy.state:
+            record = audit.Record(
+                time=storage.now(),
+                analyst=self._greeting.analyst,
+                job=self._greeting.job,
+                session=self._session.fingerprint if self._session else "",
+                operation=answer.operation,
+                kind=answer.kind,
+                columns=answer.columns,
+                bytes=len(answer.data),
+                refusal=answer.refusal,
+            )
+            audit.append(self._policy.state, record)
+
+
+def _explain(error: Exception) -> str:
+    """What the other parties are told. Another library's text may quote a cell, so it is not even logged."""
+    match error:
+        case storage.StateError() | OSError():
+            _log.error("Cannot keep records: %s", error if isinstance(error, ColonnadeError) else error.strerror)
+            return _NO_RECORDS
+        case ColonnadeError():
+            _log.info("Refused: %r", str(error)[:_LONGEST_REFUSAL])
+            return str(error)
+        case DecodeError():
+            return "a request could not be read; check that all parties run the same version"
+        case MemoryError():
+            return "the job does not fit in the site's memory; use fewer columns or rows"
+    _log.info("%s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return f"a request could not be answered ({type(error).__name__}); please report this"

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from optimizer.arrays import Indices
 from protocol import ids
 from protocol import messages_pb2 as pb
-from protocol.arrays import Codes
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
 from site_agent.cells import Column
 from site_agent.labels import Labels, labelled
 from site_agent.policy import Policy
+from site_agent.row_sets import RowSets
 from site_agent.table import Table, open_table
+from site_agent.words import tidy
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class SharedRows:
     positions: Indices
     """In the table."""
     ids: pa.Array
-    sets: Codes
-    """Each row's `RowSet`."""
+    sets: RowSets
 
     def of(self, row_set: int) -> Indices:
-        return np.flatnonzero(self.sets == row_set)
+        return np.flatnonzero(self.sets.codes == row_set)
 
     def read(self, columns: Sequence[int]) -> list[Column]:
         """Offered columns, over the whole table."""
+        if len(set(columns)) < len(columns) or max(columns, default=-1) >= len(self.offered):
+            raise ColonnadeError("a request names a column twice, or one that the policy does not offer (columns)")
         return self.table.read([self.offered[column] for column in columns])
 
 
@@ -49,23 +51,31 @@ class Cohort:
     classes: bool
 
 
+def open_data(policy: Policy) -> Table:
+    """The file's name is no business of the other parties."""
+    remedy = "name the ID column with " + ("id in the policy" if policy.state else "--id")
+    return open_table(policy.data, policy.id, remedy, policy.rules.spelling, title="the site's file")
+
+
 class OpenSite:
     """A table whose hashed IDs have been sent, waiting to hear which rows to keep."""
 
-    def __init__(self, policy: Policy, label: str, key: Key) -> None:
-        self.label = label
-        self._rules = policy.rules
-        self._table = table = open_table(policy.data, policy.id, "name the ID column with --id", policy.rules.spelling)
+    def __init__(self, policy: Policy, request: pb.Open, key: Key) -> None:
+        self.label = label = tidy(request.label)
+        if request.HasField("id"):
+            policy.check_id(request.id)
+        policy.check_label(label)
+        self._table = table = open_data(policy)
         id_column, label_column = table.find(policy.id) or policy.id, table.find(label)
         if label_column == id_column:
             raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
-        self._offered = [name for name in table.names if name not in (id_column, label_column) and policy.offers(name)]
+        self._offered = [name for name in policy.offered(table.names) if name not in (id_column, label_column)]
 
         self._ids = table.ids(id_column)
         identified = usable = pc.not_equal(self._ids, "").to_numpy(zero_copy_only=False)
         self._label_cells = None
         if label_column is not None:
-            policy.check_label(label_column)
+            policy.check_label(label_column, table.names)
             self._label_cells = table.text(label_column)
             usable = identified & labelled(label, self._label_cells, table.spelling)
             if not usable.any():
@@ -74,24 +84,23 @@ class OpenSite:
         self._hashed = np.flatnonzero(usable)[order]
         self.summary = pb.Opened(
             columns=self._offered,
-            unreadable=filter(policy.offers, table.unreadable),
+            unreadable=policy.offered(table.unreadable),
             holds_label=label_column is not None,
+            shares_label=policy.rules.share_labels,
             rows=table.rows,
             rows_without_id=int(table.rows - identified.sum()),
             rows_without_label=int(identified.sum() - usable.sum()),
             id_hashes=hashes,
         )
 
-    def keep(self, request: pb.Keep) -> tuple[SharedRows, Labels | None]:
+    def keep(self, request: pb.Keep) -> SharedRows:
         positions = ids.chosen(request.shared, self._hashed)
         positions = positions[pc.sort_indices(self._ids.take(positions))]
         kept = self._ids.take(positions)
-        # Test rows come first, so a larger holdout keeps the test rows of a smaller one.
-        draws = ids.uniform("row set", kept)
-        limits = [draws < request.holdout / 2, draws < request.holdout]
-        sets = np.select(limits, [pb.TEST, pb.VALIDATION], pb.TRAINING).astype(np.uint8)
-        self._rules.check_row_sets(np.bincount(sets, minlength=3).tolist(), request.holdout)
-        rows = SharedRows(self._table, self._offered, positions, kept, sets)
+        sets = RowSets(ids.uniform("row set", kept), request.holdout)
+        return SharedRows(self._table, self._offered, positions, kept, sets)
+
+    def labels(self, rows: SharedRows) -> Labels | None:
         if self._label_cells is None:
-            return rows, None
-        return rows, Labels.parse(self.label, self._label_cells.take(positions), self._table.spelling)
+            return None
+        return Labels.parse(self.label, self._label_cells.take(rows.positions), self._table.spelling)

@@ -27,14 +27,14 @@ class NoHeaderError(Exception):
     """The row where the header should be does not name the landmark, or looks like data."""
 
 
-def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
+def read_delimited(path: Path, title: str, landmark: str) -> tuple[pa.Table, str]:
     """The cells and the separator. The header must name the column `landmark`."""
     if path.stat().st_size > MAX_BYTES:
-        raise ColonnadeError(f"{path.name} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
+        raise ColonnadeError(f"{title} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or "\n"
     if "\0" in text:
-        raise ColonnadeError(f"{path.name} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
+        raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
     dialect = clevercsv.Detector().detect(text[:_SAMPLE], delimiters=list(",;\t|"))
     separator = (dialect and dialect.delimiter) or ","
     try:
@@ -43,7 +43,7 @@ def read_delimited(path: Path, landmark: str) -> tuple[pa.Table, str]:
         _check_quotes(cells, body, separator)
     except (csv.Error, ValueError):
         raise ColonnadeError(
-            f"{path.name} has a row with more cells than the header, a stray or unclosed quote, or a cell above "
+            f"{title} has a row with more cells than the header, a stray or unclosed quote, or a cell above "
             f"{csv.field_size_limit():,} characters; put quotes around each cell that holds the separator"
         ) from None
     return _without_blanks(cells.rename_columns(names)), separator

@@ -15,6 +15,7 @@ from protocol.products import Layout
 from site_agent.alignment import Cohort
 from site_agent.cells import Column, mostly_numbers
 from site_agent.encoding import Encoding, Scaling
+from site_agent.ledger import Ledger
 from site_agent.policy import Rules
 
 
@@ -31,16 +32,16 @@ class Design:
 
 
 class Designer:
-    """Fits encodings, and counts the model columns of all sites against the cap for as long as it lives."""
+    """Fits encodings, and counts the model columns of all sites against the cap: for the job, and in the ledger."""
 
-    def __init__(self, cohort: Cohort, rules: Rules, seat: Seat) -> None:
-        self._cohort, self._rules, self._seat = cohort, rules, seat
-        self._order = np.argsort(cohort.rows.sets, kind="stable")
-        ends = np.bincount(cohort.rows.sets, minlength=3).cumsum().tolist()
+    def __init__(self, cohort: Cohort, rules: Rules, seat: Seat, ledger: Ledger | None) -> None:
+        self._cohort, self._rules, self._seat, self._ledger = cohort, rules, seat, ledger
+        self._order = np.argsort(cohort.rows.sets.codes, kind="stable")
+        ends = np.cumsum(cohort.rows.sets.counts).tolist()
         self._row_sets = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self._training_rows: int = ends[0]
         self._surveyed: dict[int, tuple[Column, Encoding]] = {}
-        self._modelled: dict[tuple[int, int], int] = {}
+        self._modelled: dict[str, int] = {}
 
     def survey(self, request: pb.Survey) -> pb.Widths:
         positions = self._cohort.rows.positions[self._order[: self._training_rows]]
@@ -80,9 +81,14 @@ class Designer:
             if feature.site == self._seat.site and feature.width != len(self._surveyed[feature.column][1].columns):
                 raise ColonnadeError("a request gives a feature the wrong number of model columns")
             widths[feature.site] += feature.width
-        modelled = self._modelled | {(feature.site, feature.column): feature.width for feature in features}
-        self._rules.check_column_count(max(sum(widths), sum(modelled.values())), self._training_rows)
-        self._modelled = modelled
+        asked = {feature.name: feature.width for feature in features}
+        if len(asked) < len(features):
+            raise ColonnadeError("a request names the same feature twice")
+        if excess := self._rules.excess([*(self._modelled | asked).items()], self._training_rows):
+            raise ColonnadeError(f"the job needs {excess}; name fewer with --features")
+        if self._ledger:
+            self._ledger.admit_columns(asked, self._rules, self._training_rows)
+        self._modelled |= asked
         return Layout(self._training_rows, tuple(widths))
 
     def _targets(self, logistic: bool) -> tuple[dict[str | None, Floats], int]:

@@ -1,10 +1,11 @@
 """What a site offers, and the thresholds that no request can loosen."""
 
 import os
-import tomllib
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol import messages_pb2 as pb
+from protocol import settings
 from protocol.errors import ColonnadeError
+from protocol.settings import COUNT, SWITCH, TEXT, WORDS
 
 
 @dataclass(frozen=True)
@@ -44,39 +47,37 @@ class Rules:
         """From a TOML file, or the defaults if there is none."""
         if path is None:
             return cls()
-        try:
-            settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise ColonnadeError(f"cannot read the policy {path}: {error.strerror}") from None
-        except ValueError as error:
-            raise ColonnadeError(f"the policy {path} is not TOML in UTF-8: {error}") from None
-        for key, value in settings.items():
-            if key not in _SETTINGS:
-                raise ColonnadeError(f"the policy {path} has an unknown key {key!r}; use {', '.join(_SETTINGS)}")
-            wanted, fits = _SETTINGS[key]
-            if not fits(value):
-                raise ColonnadeError(f"in the policy {path}, {key} must be {wanted}")
-        spelling = {key: settings.pop(key) for key in vars(Spelling()) if key in settings}
-        return cls(**settings, spelling=Spelling(**spelling))
+        given = settings.read_toml(Path(path), f"the policy {path}")
+        settings.check(given, f"the policy {path}", _RULES)
+        return cls.of(given)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Rules":
+        spelling = {key: value for key, value in given.items() if key in vars(Spelling())}
+        return cls(**{key: given[key] for key in given.keys() - spelling.keys()}, spelling=Spelling(**spelling))
 
     def check_row_sets(self, counts: Sequence[int], holdout: float) -> None:
+        """The count of a refused set stays home: asked about many holdouts, it would give away IDs' hashes."""
         for row_set, count in enumerate(counts if holdout else counts[:1]):
             if count < self.min_rows:
                 raise ColonnadeError(
-                    f"too few rows: --holdout {holdout:g} leaves {count} {pb.RowSet.Name(row_set).lower()} "
-                    f"rows of {sum(counts)}, and the policy wants {self.min_rows} (min_rows); "
+                    f"too few rows: the policy wants {self.min_rows} {pb.RowSet.Name(row_set).lower()} rows "
+                    f"(min_rows), and --holdout {holdout:g} leaves fewer of the {sum(counts)} shared ones; "
                     + ("change --holdout (0 uses every row) or add rows" if holdout else "add rows")
                 )
 
     def column_cap(self, training_rows: int) -> int:
         return training_rows // self.rows_per_column
 
-    def check_column_count(self, columns: int, training_rows: int) -> None:
-        if columns > self.column_cap(training_rows):
-            raise ColonnadeError(
-                f"the job needs {columns} model columns, and the policy allows {self.column_cap(training_rows)} "
-                f"for {training_rows} training rows (rows_per_column); name fewer with --features"
-            )
+    def excess(self, widths: Sequence[tuple[str, int]], training_rows: int) -> str | None:
+        """If these features have too many model columns between them, the start of a sentence that says so."""
+        cap, totals = self.column_cap(training_rows), list(accumulate(width for _, width in widths))
+        if not totals or totals[-1] <= cap:
+            return None
+        return (
+            f"{totals[-1]} model columns, and the policy allows {cap} for {training_rows} training rows "
+            f"(rows_per_column), so there is no room for {widths[bisect(totals, cap)][0]!r}"
+        )
 
     def varies_enough(self, values: NDArray[Any]) -> bool:
         """Whether enough rows differ from the commonest value. If not, cross products would be those rows."""
@@ -94,35 +95,62 @@ class Policy:
     labels: Sequence[str]
     columns: Sequence[str] = ("*",)
     rules: Rules = Rules()
+    state: Path | None = None
+    """A deployed site's folder for its ledger and its audit log. A simulated site keeps neither."""
 
-    def check_label(self, label: str) -> None:
-        if not _matches(label, self.labels):
-            raise ColonnadeError(f"the policy does not permit {label!r} as a label; ask the site's operator")
+    @classmethod
+    def read(cls, file: str | os.PathLike[str]) -> "Policy":
+        """A deployed site's. It offers only what it names, and keeps its labels unless it says otherwise."""
+        path, title = Path(file), f"the policy {file}"
+        given = settings.read_toml(path, title)
+        settings.check(given, title, _OFFER | _RULES, required=["data", "id", "labels", "columns"])
+        rules = Rules.of({"share_labels": False} | {key: given[key] for key in given.keys() & _RULES.keys()})
+        data, state = (path.parent / name for name in (given["data"], given.get("state", f"{path.stem}.state")))
+        return cls(data, given["id"], given["labels"], given["columns"], rules, state)
+
+    def check_id(self, column: str) -> None:
+        if column.strip().casefold() != self.id.strip().casefold():
+            raise ColonnadeError(f"the policy does not permit {column!r} as the ID column (id); leave out --id")
+
+    def check_label(self, label: str, columns: Sequence[str] = ()) -> None:
+        """Whether the site has such a column or not, so that a refusal does not tell."""
+        if label not in matching(self.labels, [label, *columns]):
+            raise ColonnadeError(
+                f"the policy does not permit {label!r} as a label (labels); check --label, or ask the site's operator"
+            )
 
     def check_label_sharing(self) -> None:
         if not self.rules.share_labels:
-            raise ColonnadeError(
-                "the policy keeps the label from sites that lack it (share_labels); give each site a copy"
-            )
+            raise ColonnadeError("the policy keeps the label from sites that lack it (share_labels)")
 
-    def offers(self, column: str) -> bool:
-        return _matches(column, self.columns)
+    def offered(self, columns: Sequence[str]) -> list[str]:
+        return matching(self.columns, columns)
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(name == pattern or fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A pattern that is exactly one of the names means that one alone. The others ignore letter case."""
+    exact = set(patterns) & set(names)
+    loose = {pattern.strip().casefold() for pattern in patterns if pattern not in exact}
+    wild = [pattern.replace("[", "[[]") for pattern in loose if is_pattern(pattern)]
+    return [
+        name
+        for name in names
+        if name in exact or name.casefold() in loose or any(fnmatchcase(name.casefold(), each) for each in wild)
+    ]
 
 
-_COUNT = "a whole number, 1 or more", lambda value: type(value) is int and value >= 1
-_SWITCH = "true or false", lambda value: type(value) is bool
-_WORDS = "a list of strings", lambda value: type(value) is list and all(type(word) is str for word in value)
-_SETTINGS: dict[str, tuple[str, Any]] = {
-    "min_rows": _COUNT,
-    "min_count": _COUNT,
-    "rows_per_column": _COUNT,
-    "share_labels": _SWITCH,
-    "missing": _WORDS,
-    "text": _WORDS,
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+_OFFER = {"data": TEXT, "id": TEXT, "labels": WORDS, "columns": WORDS, "state": TEXT}
+_RULES: dict[str, settings.Kind] = {
+    "min_rows": COUNT,
+    "min_count": COUNT,
+    "rows_per_column": COUNT,
+    "share_labels": SWITCH,
+    "missing": WORDS,
+    "text": WORDS,
     "decimal": ('"." or ","', lambda value: value in (".", ",")),
-    "day_first": _SWITCH,
+    "day_first": SWITCH,
 }

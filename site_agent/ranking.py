@@ -1,5 +1,7 @@
 """A site's part in ranking: bins, relevance, and its half of each pair."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from optimizer.binning import MAX_BINS
@@ -7,6 +9,7 @@ from optimizer.information import mutual_information
 from protocol import messages_pb2 as pb
 from protocol import pairs
 from protocol.arrays import Codes, unpack
+from protocol.chunks import check_demand
 from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
@@ -14,6 +17,17 @@ from site_agent.alignment import Cohort
 from site_agent.cells import mostly_numbers
 from site_agent.encoding import bins_of
 from site_agent.policy import Rules
+
+
+def own_columns(request: pb.Redundancy, site: int) -> Iterator[int]:
+    for batch in request.batches:
+        for columns in _own_sides(batch, site):
+            yield from columns
+
+
+def _own_sides(batch: pb.Pairs, site: int) -> list[list[int]]:
+    sides = unpack(batch.columns, np.uint32, -1, 2).T.tolist()
+    return [side for holder, side in zip((batch.left_site, batch.right_site), sides, strict=True) if holder == site]
 
 
 class Bins:
@@ -48,6 +62,9 @@ class Bins:
         """Fill in `reply`, since these are the bulkiest messages and building one apart would copy it."""
         if len({batch.SerializeToString() for batch in request.batches}) < len(request.batches):
             raise ColonnadeError("a request names the same batch of pairs twice")
+        sizes = [(len(batch.columns) // 8, batch.left_site != batch.right_site) for batch in request.batches]
+        sent = sum(size for size, across in sizes if across)
+        check_demand(max([sent, *(size for size, _ in sizes)]), len(self._positions))
         answers = on_every_core(lambda batch: self._answer(batch, key), request.batches)
         for batch, answer in zip(request.batches, answers, strict=True):
             if batch.left_site == batch.right_site:
@@ -56,12 +73,7 @@ class Bins:
                 reply.batches.add().codes = answer
 
     def _answer(self, batch: pb.Pairs, key: Key) -> bytes:
-        sides = unpack(batch.columns, np.uint32, -1, 2).T.tolist()
-        own = [
-            np.stack([self._codes[column] for column in columns])
-            for site, columns in zip((batch.left_site, batch.right_site), sides, strict=True)
-            if site == self._site
-        ]
+        own = [np.stack([self._codes[column] for column in columns]) for columns in _own_sides(batch, self._site)]
         if len(own) == 2:
             return mutual_information(own[0], own[1], self._corrected).tobytes()
         return pairs.encode(key.derive("pairs", batch.left_site, batch.right_site, batch.columns), self._site, own[0])

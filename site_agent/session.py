@@ -1,19 +1,20 @@
 """One job at one site: which request leads to which step, and in what order they may come."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TypeVar
-
-import numpy as np
 
 from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
-from protocol.handshake import Handshake, Identity, Roster
+from protocol.handshake import Handshake, Identity, Signers
 from protocol.keys import Key
 from site_agent.alignment import Cohort, OpenSite, SharedRows
 from site_agent.design import Designer
 from site_agent.labels import Labels
+from site_agent.ledger import Ledger
 from site_agent.policy import Policy
-from site_agent.ranking import Bins
+from site_agent.ranking import Bins, own_columns
 from site_agent.training import Trainer
 
 Stage = TypeVar("Stage")
@@ -22,10 +23,11 @@ _OPENING = ("greet", "introduce", "agree", "open", "keep")
 
 
 class Session:
-    def __init__(self, identity: Identity, roster: Roster, policy: Policy) -> None:
-        self._name, self._policy = identity.name, policy
-        self._handshake = Handshake(identity, roster)
+    def __init__(self, identity: Identity, signers: Signers, policy: Policy, ledger: Ledger | None) -> None:
+        self._identity, self._policy, self._ledger = identity, policy, ledger
+        self._handshake = Handshake(identity, signers)
         self._due = list(_OPENING)
+        self._modelled: list[int] = []
         self._key: Key | None = None
         self._site: OpenSite | None = None
         self._rows: SharedRows | None = None
@@ -37,9 +39,9 @@ class Session:
 
     def answer(self, request: pb.Request) -> pb.Reply:
         kind = request.WhichOneof("body")
-        if self._due[:1] == [kind]:
+        if kind in _OPENING and self._due[:1] == [kind]:
             reply = self._open(request)
-            del self._due[0]
+            self._due = ["close"] if request.keep.trial else self._due[1:]
             return reply
         if self._due:
             raise _out_of_order()
@@ -49,6 +51,33 @@ class Session:
             case "adopt_labels" if self._cohort is None:
                 return pb.Reply(label_kind=self._adopt_labels(request.adopt_labels))
         return self._compute(request, _reached(self._cohort), _reached(self._key).derive(request.operation))
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells session keys apart, and is the same at every site."""
+        return self._key.derive("fingerprint").secret[:6].hex() if self._key else ""
+
+    def columns_in(self, request: pb.Request) -> list[str]:
+        """The site's columns that a request is about, even if it is refused."""
+        offered = self._rows.offered if self._rows else []
+        numbers: Iterable[int] = self._modelled
+        match request.WhichOneof("body"):
+            case "open":
+                return [request.open.id or self._policy.id, request.open.label]
+            case "keep" | "share_labels" | "adopt_labels" if self._site:
+                return [self._site.label]
+            case "relevance" | "survey":
+                numbers = request.relevance.columns or request.survey.columns
+            case "redundancy":
+                numbers = own_columns(request.redundancy, self._handshake.seat.site)
+            case "encode":
+                numbers = self._own(request.encode)
+            case "close":
+                return []
+        return [offered[number] for number in sorted(set(numbers)) if number < len(offered)]
+
+    def _own(self, request: pb.Encode) -> list[int]:
+        return [feature.column for feature in request.features if feature.site == self._handshake.seat.site]
 
     def _open(self, request: pb.Request) -> pb.Reply:
         match request.WhichOneof("body"):
@@ -60,25 +89,42 @@ class Session:
                 self._key = self._handshake.agree(request.agree.secrets.sealed)
                 return pb.Reply(agreed=pb.Done())
             case "open":
-                self._site = OpenSite(self._policy, request.open.label, _reached(self._key).derive("ids"))
+                edition = self._identity.private_tag(repr(self._policy), _stamp(self._policy.data))
+                self._site = OpenSite(self._policy, request.open, _reached(self._key).derive("ids"))
+                self._site.summary.edition = edition
                 return pb.Reply(opened=self._site.summary)
-        self._rows, self._own_labels = _reached(self._site).keep(request.keep)
-        digest = self._own_labels.digest(_reached(self._key).derive("labels")) if self._own_labels else b""
-        return pb.Reply(kept=pb.Kept(rows=np.bincount(self._rows.sets, minlength=3), label_digest=digest))
+        return pb.Reply(kept=self._keep(request.keep, _reached(self._site)))
+
+    def _keep(self, request: pb.Keep, site: OpenSite) -> pb.Kept:
+        rows, rules = site.keep(request), self._policy.rules
+        if request.trial:
+            rules.check_row_sets([len(rows.ids)], 0)
+            reply = pb.Kept(needs_approval=bool(self._ledger and not self._ledger.allows(rows.sets)))
+        else:
+            if self._ledger:
+                self._ledger.admit_rows(rows.sets, rules, site.label)
+            rules.check_row_sets(rows.sets.counts, request.holdout)
+            reply = pb.Kept(rows=rows.sets.counts)
+        self._rows, self._own_labels = rows, site.labels(rows)
+        if self._own_labels:
+            reply.label_digest = self._own_labels.digest(_reached(self._key).derive("labels"))
+        return reply
 
     def _share_labels(self, request: pb.ShareLabels) -> pb.Envelopes:
         self._policy.check_label_sharing()
         plain = _reached(self._own_labels).to_bytes()
-        return pb.Envelopes(sealed={name: self._handshake.seal(name, "labels", plain) for name in request.recipients})
+        return pb.Envelopes(
+            sealed={name: self._handshake.seal(name, "labels", plain) for name in {*request.recipients}}
+        )
 
     def _adopt_labels(self, request: pb.AdoptLabels) -> pb.LabelKind:
         rows, name, labels = _reached(self._rows), _reached(self._site).label, self._own_labels
         if labels is None:
             [(holder, sealed)] = request.labels.sealed.items()
-            labels = Labels.from_bytes(self._handshake.unseal(holder, "labels", sealed), len(rows.sets))
+            labels = Labels.from_bytes(self._handshake.unseal(holder, "labels", sealed), len(rows.ids))
         wanted = request.classes if request.HasField("classes") else None
         self._cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted))
-        self._designer = Designer(self._cohort, self._policy.rules, self._handshake.seat)
+        self._designer = Designer(self._cohort, self._policy.rules, self._handshake.seat, self._ledger)
         return pb.LabelKind(classes=self._cohort.classes)
 
     def _compute(self, request: pb.Request, cohort: Cohort, key: Key) -> pb.Reply:
@@ -97,7 +143,8 @@ class Session:
                 return pb.Reply(widths=_reached(self._designer).survey(request.survey))
             case "encode":
                 design = _reached(self._designer).encode(request.encode)
-                self._trainer = Trainer(design, ids.uniform(f"rounding at {self._name}", design.ids), seat, key)
+                dither = ids.uniform(f"rounding at {self._identity.name}", design.ids)
+                self._trainer, self._modelled = Trainer(design, dither, seat, key), self._own(request.encode)
                 return pb.Reply(encoded=design.summary)
             case "upload":
                 return pb.Reply(uploaded=_reached(self._trainer).upload(request.upload))
@@ -110,6 +157,14 @@ class Session:
             case "weigh":
                 return pb.Reply(gradients=_reached(self._trainer).weigh(request.weigh, key))
         raise _out_of_order()
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:
+        return ""  # The reader says what is wrong.
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _reached(stage: Stage | None) -> Stage:

@@ -68,56 +68,60 @@ class Table:
         if pc.any(pc.match_substring(ids, ".")).as_py():
             ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
-            raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another with --id")
+            raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         present = ids.filter(pc.not_equal(ids, ""))
         if repeats := len(present) - len(present.unique()):
             raise ColonnadeError(
                 f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows); "
-                "keep one row for each ID, or name another column with --id"
+                "keep one row for each ID, or name another ID column"
             )
         return ids
 
 
-def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling) -> Table:
-    """Open a file that must have the column `landmark`. `remedy` is what to do if it has not."""
-    with _reading(path):
+def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling, title: str = "") -> Table:
+    """Open a file that must have the column `landmark`. `remedy` is what to do if it has not.
+
+    Errors call the file by its `title`, which by default is its name.
+    """
+    title = title or path.name
+    with _reading(title):
         try:
-            table = _open(path, landmark, spelling)
+            table = _open(path, title, landmark, spelling)
         except NoHeaderError:
             table = None
     if table is not None and landmark in table.unreadable:
         raise ColonnadeError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
     # The names that were found are never listed: in a file without a header they would be a row's values.
     if table is None or table.find(landmark) is None:
-        raise ColonnadeError(f"{path.name} has no header with a column {landmark!r}; {remedy}")
+        raise ColonnadeError(f"{title} has no header with a column {landmark!r}; {remedy}")
     places: dict[str, int] = {}
     for place, name in enumerate(table.names, 1):
         if places.setdefault(name, place) != place:
-            raise ColonnadeError(f"columns {places[name]} and {place} of {path.name} have the same name; rename one")
+            raise ColonnadeError(f"columns {places[name]} and {place} of {title} have the same name; rename one")
     if len(table.names) > MAX_COLUMNS:
-        raise ColonnadeError(f"{path.name} is above the limit of {MAX_COLUMNS:,} columns; remove some")
+        raise ColonnadeError(f"{title} is above the limit of {MAX_COLUMNS:,} columns; remove some")
     if not table.rows:
-        raise ColonnadeError(f"{path.name} has no rows below its header; export it again")
+        raise ColonnadeError(f"{title} has no rows below its header; export it again")
     return table
 
 
-def _open(path: Path, landmark: str, spelling: Spelling) -> Table:
+def _open(path: Path, title: str, landmark: str, spelling: Spelling) -> Table:
     if path.is_dir() or path.suffix.lower() in _OTHER_FORMATS:
-        raise ColonnadeError(f"{path.name} is not a CSV, TSV or Parquet file; save it as one")
+        raise ColonnadeError(f"{title} is not a CSV, TSV or Parquet file; save it as one")
     select: Callable[[list[str]], Any]
     if path.suffix.lower() in PARQUET_SUFFIXES:
         file = pq.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
         schema, rows, select = file.schema_arrow, file.metadata.num_rows, file.read
         spelling = replace(spelling, decimal=spelling.decimal or ".")
     else:
-        cells, separator = read_delimited(path, landmark)
+        cells, separator = read_delimited(path, title, landmark)
         schema, rows, select = cells.schema, len(cells), cells.select
         spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, separator))
     fields = [field for field in schema if not field.name.startswith("__index_level_")]
     stored = {tidy(field.name): field.name for field in fields}
 
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
-        with _reading(path):
+        with _reading(title):
             part = select([stored[name] for name in names])
         return [part[stored[name]] for name in names]
 
@@ -134,13 +138,13 @@ def _decimal_mark(cells: pa.Table, separator: str) -> str | None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(title: str) -> Iterator[None]:
     """Replace the libraries' errors, whose texts may quote cells."""
     try:
         yield
     except FileNotFoundError:
-        raise ColonnadeError(f"there is no file {path.name}; check its path") from None
+        raise ColonnadeError(f"{title} does not exist; check its path") from None
     except PermissionError:
-        raise ColonnadeError(f"{path.name} may not be read; check its permissions") from None
+        raise ColonnadeError(f"{title} may not be read; check its permissions") from None
     except (OSError, pa.ArrowException):
-        raise ColonnadeError(f"{path.name} is damaged, or not what its name says; export it again") from None
+        raise ColonnadeError(f"{title} is damaged, or not what its name says; export it again") from None

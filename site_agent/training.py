@@ -10,6 +10,7 @@ from optimizer.penalty import Penalty
 from protocol import gradients, histograms, products
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats, unpack
+from protocol.chunks import check_demand
 from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, Seat
@@ -41,6 +42,8 @@ class Trainer:
         reply = pb.Vectors()
         for block in request.blocks:
             columns = list(block.columns)
+            if len(columns) > len(self._gram):
+                raise ColonnadeError("a request names more model columns than the site has")
             pull, start = (unpack(field, np.float64, len(columns)) for field in (block.pull, block.start))
             step = Step(pull, start, block.curvature, Penalty(block.l1, block.l2))
             reply.vectors.append(step.solve(self._gram[np.ix_(columns, columns)]).tobytes())
@@ -50,6 +53,7 @@ class Trainer:
         design, rows = self._design, self._design.row_sets[request.rows]
         if rows.start == rows.stop:
             raise ColonnadeError("the job holds no rows out; set --holdout above 0")
+        check_demand(len(request.models), rows.stop - rows.start)
         coefficients = [unpack(model.coefficients, np.float64, len(design.columns)) for model in request.models]
         partial_scores = np.stack(coefficients) @ design.columns[:, rows]
 

@@ -35,9 +35,9 @@ def test_a_coordinator_can_neither_add_a_site_nor_stand_in_for_one():
     roster, sites = handshakes("a", "b")
     offers = {name: site.offer for name, site in sites.items()}
     impostor = Handshake(Identity.fresh("b"), roster).offer
-    with pytest.raises(ColonnadeError, match="not those of its roster"):
+    with pytest.raises(ColonnadeError, match="'c' is in the job but not in its roster"):
         sites["a"].introduce(offers | {"c": impostor})
-    with pytest.raises(ColonnadeError, match="b does not match its roster entry"):
+    with pytest.raises(ColonnadeError, match="site b has another key"):
         sites["a"].introduce(offers | {"b": impostor})
 
 

@@ -1,0 +1,173 @@
+"""The service's jobs: queued, run one at a time, and kept on disk, so that they outlive analysts and crashes.
+
+A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery.
+"""
+
+import asyncio
+import logging
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from coordinator.execute import execute
+from coordinator.jobs import Job, Run, Select
+from coordinator.sites import Errand
+from coordinator.submissions import Delivery, JobStatus, State, Submission
+from coordinator.switchboard import Conference, SiteRestartedError, Switchboard
+from protocol import storage
+from protocol.errors import ColonnadeError
+
+_log = logging.getLogger(__name__)
+
+MAX_UNFINISHED = 100  # For each analyst.
+MAX_STARTS = 20  # A job that itself brings a party down must not do so for ever.
+
+
+@dataclass
+class Ticket:
+    folder: Path
+    status: JobStatus
+    step: tuple[str, int, int] = ("Starting", 0, 0)
+    waiting: str = ""
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    work: asyncio.Task[None] | None = None
+
+    def change(self, **changes: Any) -> None:
+        self.status = replace(self.status, **changes)
+        storage.save(self.folder / "status.json", self.status)
+
+    def end(self, state: State, detail: str = "") -> None:
+        _log.info("Job %s: %s%s", self.status.name, state, detail and f", {detail!r}")
+        self.ended.set()
+        try:
+            self.change(state=state, detail=detail)
+            (self.folder / "ranking.json").unlink(missing_ok=True)
+        except OSError as error:
+            _log.error("Cannot store the end of job %s, so it will run again: %s", self.status.name, error)
+
+
+class Scheduler:
+    def __init__(self, folder: Path, switchboard: Switchboard) -> None:
+        self._folder, self._switchboard = folder, switchboard
+        self._tickets: dict[str, Ticket] = {}
+        self._queue = asyncio.Queue[Ticket]()
+        stored = []
+        for file in folder.glob("job-*/status.json"):
+            try:
+                stored.append(Ticket(file.parent, storage.load(file, JobStatus)))
+            except storage.StateError as error:
+                _log.error("Passing over a job: %s", error)
+        for ticket in sorted(stored, key=lambda ticket: ticket.status.submitted):
+            self._enter(ticket)
+
+    def submit(self, analyst: str, submission: Submission) -> Ticket:
+        if submission.name in self._tickets:
+            return self.ticket(analyst, submission.name)
+        if sum(not ticket.status.ended for ticket in self.tickets(analyst)) >= MAX_UNFINISHED:
+            raise ColonnadeError(f"you have {MAX_UNFINISHED} jobs waiting; let some finish, or cancel them")
+        status = JobStatus(submission.name, analyst, submission.command, submission.settings["label"], storage.now())
+        ticket = Ticket(self._folder / f"job-{submission.name}", status)
+        ticket.folder.mkdir(exist_ok=True)
+        storage.save(ticket.folder / "submission.json", submission)
+        ticket.change()
+        _log.info("Job %s: %s, for analyst %s", status.name, status.command, analyst)
+        self._enter(ticket)
+        return ticket
+
+    def tickets(self, analyst: str) -> list[Ticket]:
+        return [ticket for ticket in self._tickets.values() if ticket.status.analyst == analyst]
+
+    def ticket(self, analyst: str, name: str) -> Ticket:
+        ticket = self._tickets.get(name)
+        if ticket is None or ticket.status.analyst != analyst:
+            raise ColonnadeError(f"you have no job {name[:40]!r}; see `colonnade jobs list`")
+        return ticket
+
+    def report(self, ticket: Ticket) -> JobStatus:
+        """The stored status, with what is going on right now."""
+        if ticket.status.ended:
+            return ticket.status
+        if ticket.work:
+            step, done, total = ticket.step
+            return replace(ticket.status, detail=ticket.waiting or step, done=done, total=total)
+        unfinished = [other for other in self._tickets.values() if not other.status.ended]
+        ahead = unfinished.index(ticket)
+        return replace(ticket.status, detail=f"Queued behind {ahead} job{'s' * (ahead > 1)}" if ahead else "Starting")
+
+    def delivery(self, ticket: Ticket) -> Delivery:
+        if ticket.status.state != "done":
+            raise ColonnadeError(f"job {ticket.status.name} is {ticket.status.state}, so it has no result")
+        return storage.load(ticket.folder / "delivery.json", Delivery)
+
+    def cancel(self, ticket: Ticket) -> None:
+        if not ticket.status.ended:
+            ticket.end("cancelled")
+            if ticket.work:
+                ticket.work.cancel()
+
+    async def run(self) -> NoReturn:
+        while True:
+            ticket = await self._queue.get()
+            if not ticket.status.ended:
+                ticket.work = asyncio.create_task(self._see_through(ticket))
+                await asyncio.wait([ticket.work])
+                self._switchboard.dismiss()
+
+    def _enter(self, ticket: Ticket) -> None:
+        self._tickets[ticket.status.name] = ticket
+        if not ticket.status.ended:
+            self._queue.put_nowait(ticket)
+
+    async def _see_through(self, ticket: Ticket) -> None:
+        try:
+            submission = storage.load(ticket.folder / "submission.json", Submission)
+            result = await self._persevere(ticket, submission)
+            storage.save(ticket.folder / "delivery.json", Delivery(submission, asdict(result)))
+            ticket.end("done")
+        except Exception as error:
+            ticket.end("failed", explain(error))
+
+    async def _persevere(self, ticket: Ticket, submission: Submission) -> Any:
+        job = self._within_limits(submission.content())
+        errand = Errand(submission.name, ticket.status.analyst, submission.id, ticket.folder / "ranking.json")
+        culprit = "the coordinator"
+        while ticket.status.starts < MAX_STARTS:
+            ticket.change(state="running", starts=ticket.status.starts + 1)
+            conference = Conference(self._switchboard, lambda text: setattr(ticket, "waiting", text))
+            # A thread of its own, since a cancelled job's may be in a solver that cannot be stopped.
+            thread = ThreadPoolExecutor(1, "job")
+            try:
+                work = thread.submit(execute, job, conference, lambda *step: setattr(ticket, "step", step), errand)
+                return await asyncio.wrap_future(work)
+            except SiteRestartedError as site:
+                culprit = f"site {site}"
+                _log.info("Job %s starts again under a new key, since %s has restarted", submission.name, culprit)
+            finally:
+                conference.end()
+                thread.shutdown(wait=False)
+        raise ColonnadeError(
+            f"the job was cut off {MAX_STARTS} times, last by a restart of {culprit}; check that it has enough memory"
+        )
+
+    def _within_limits(self, job: Job) -> Job:
+        """A hard selection must not hold up the queue for ever. Stopped early, it reports its gap."""
+        if isinstance(job, Run | Select) and job.budget:
+            limits = [limit for limit in (job.budget.time_limit, self._switchboard.patience.step) if limit is not None]
+            return replace(job, budget=replace(job.budget, time_limit=min(limits)))
+        return job
+
+
+def explain(error: Exception) -> str:
+    """What an analyst is told. Another library's text may quote a message, so it is not even logged."""
+    match error:
+        case storage.StateError() | OSError():
+            _log.error("Cannot keep records: %s", error)
+            return "the coordinator cannot use its state folder; its operator should check the disk, and read its log"
+        case ColonnadeError():
+            return str(error)
+        case MemoryError():
+            return "the job does not fit in the coordinator's memory; use fewer columns or rows"
+    _log.error("%s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return f"the coordinator met an unexpected error ({type(error).__name__}); please report this"

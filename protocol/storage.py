@@ -1,0 +1,95 @@
+"""State on disk, at a site or at the coordinator: private, written whole or not at all, and versioned."""
+
+import json
+import os
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from protocol.errors import ColonnadeError
+
+FORMAT = 1
+
+Document = TypeVar("Document")
+
+
+class StateError(ColonnadeError):
+    """For the operator alone, since it names a path."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def rebuild(kind: type[Document], plain: object) -> Document:
+    """The inverse of `dataclasses.asdict` and a trip through JSON. Raises ValueError if `plain` does not fit."""
+    return _adapter(cast(Hashable, kind)).validate_python(plain, extra="forbid")
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter  # Slow to import, and a simulation does without.
+
+    return TypeAdapter(kind)
+
+
+def check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise StateError(f"{path} was written by a newer Colonnade; upgrade to open it")
+
+
+def save(path: Path, document: Any) -> None:
+    """Store a dataclass as JSON."""
+    write(path, json.dumps({"format": FORMAT, **vars(document)}, default=vars).encode() + b"\n")
+
+
+def load(path: Path, kind: type[Document]) -> Document:
+    try:
+        plain = json.loads(path.read_bytes())
+        check_format(path, plain.pop("format"))
+        return rebuild(kind, plain)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise StateError(f"{path} is damaged; restore it from a backup") from None
+
+
+def write(path: Path, data: bytes) -> None:
+    """After a crash, the file holds the old data or the new. Only one writer may work on it at a time."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with open(draft, "wb", opener=private) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener that creates files for their owner alone."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Make a state folder if there is none, and keep any other server out of it."""
+    from filelock import FileLock, Timeout
+
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A moment's grace, for a predecessor that is still on its way out.
+        held = FileLock(folder / "server.lock").acquire(timeout=2)
+    except Timeout:
+        raise ColonnadeError(f"another server is using the state folder {folder}; stop it first") from None
+    except OSError as error:
+        raise ColonnadeError(f"cannot write to the state folder {folder}: {error.strerror}") from None
+    with held:
+        yield

@@ -1,0 +1,119 @@
+"""A deployed site's record of every reply: one line of JSON each, on disk before the reply leaves."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from protocol import storage
+
+FILE = "audit.jsonl"
+
+DISCLOSES = {
+    "greet": "a public key",
+    "introduce": "secrets sealed to the other sites",
+    "agree": "nothing",
+    "open": "column names, row counts and keyed hashes of the IDs",
+    "keep": "the sizes of the row sets, and a keyed digest of the labels",
+    "share_labels": "the labels, sealed to the sites that lack them",
+    "adopt_labels": "whether the label has classes",
+    "relevance": "mutual information with the label",
+    "redundancy": "contingency tables, as shuffled bins",
+    "survey": "numbers of model columns",
+    "encode": "means, scales and the names of frequent categories",
+    "upload": "masked columns, for cross products",
+    "multiply": "cross products",
+    "solve": "coefficients",
+    "score": "histograms of scores, as masked parts",
+    "weigh": "gradients, as masked parts",
+    "close": "nothing",
+    "chunk": "nothing: it acknowledges part of a long request",
+    "refusal": "the reason",
+}
+"""What the reply to each kind of request holds."""
+
+
+@dataclass(frozen=True)
+class Record:
+    time: str
+    analyst: str
+    job: str
+    session: str
+    """A fingerprint of the session key, once there is one."""
+    operation: int
+    kind: str
+    columns: Sequence[str]
+    bytes: int
+    refusal: str
+
+
+def append(folder: Path, record: Record) -> None:
+    """Raises OSError unless the record is safely on disk."""
+    line = json.dumps({"format": storage.FORMAT, **vars(record)}).encode() + b"\n"
+    with open(folder / FILE, "ab+", opener=storage.private) as file:
+        # A crash or a full disk can cut a line short, and that must not spoil the next.
+        torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+        file.write(b"\n" + line if torn else line)
+        file.flush()
+        os.fdatasync(file.fileno())
+
+
+@dataclass
+class Tally:
+    """The replies that share a job, a kind or a column."""
+
+    first: str
+    last: str
+    replies: int = 0
+    bytes: int = 0
+    analysts: set[str] = field(default_factory=set)
+    kinds: set[str] = field(default_factory=set)
+    jobs: set[str] = field(default_factory=set)
+
+    def add(self, record: Record, kind: str) -> None:
+        self.last = record.time
+        self.replies += 1
+        self.bytes += record.bytes
+        self.analysts.add(record.analyst)
+        self.kinds.add(kind)
+        self.jobs.add(record.job)
+
+
+@dataclass
+class Summary:
+    jobs: dict[str, Tally] = field(default_factory=dict)
+    kinds: dict[str, Tally] = field(default_factory=dict)
+    columns: dict[str, Tally] = field(default_factory=dict)
+    """A reply counts in full for each column that it is about. Refusals do not count."""
+    refusals: list[Record] = field(default_factory=list)
+    unreadable_lines: int = 0
+
+
+def summarise(folder: Path, since: str = "", job: str | None = None, analyst: str | None = None) -> Summary:
+    """`since` is the start of a time in ISO 8601, such as a date."""
+    summary = Summary()
+    for record in _read(folder / FILE):
+        if record is None:
+            summary.unreadable_lines += 1
+        elif record.time >= since and job in (None, record.job) and analyst in (None, record.analyst):
+            kind, columns = ("refusal", ()) if record.refusal else (record.kind, record.columns)
+            if record.refusal:
+                summary.refusals.append(record)
+            for group, keys in ((summary.jobs, [record.job]), (summary.kinds, [kind]), (summary.columns, columns)):
+                for key in keys:
+                    (group.get(key) or group.setdefault(key, Tally(record.time, record.time))).add(record, kind)
+    return summary
+
+
+def _read(path: Path) -> Iterator[Record | None]:
+    if not path.exists():
+        return
+    with path.open("rb") as lines:
+        for line in lines:
+            try:
+                plain = json.loads(line)
+                storage.check_format(path, plain.pop("format"))
+                yield storage.rebuild(Record, plain)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                yield None
