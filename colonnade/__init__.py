@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from colonnade.catalog import read_catalog
+    from colonnade.deployment import Deployment
     from colonnade.simulation import Simulation
     from colonnade.splitting import split
     from coordinator.jobs import Budget, Prune, Rank, Run, Select, Train, Variant
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Budget",
     "ColonnadeError",
+    "Deployment",
     "Prune",
     "Rank",
     "Run",
@@ -28,6 +30,7 @@ __all__ = [
 
 _HOMES = {
     "ColonnadeError": "protocol.errors",
+    "Deployment": "colonnade.deployment",
     "Simulation": "colonnade.simulation",
     "read_catalog": "colonnade.catalog",
     "select": "coordinator.select",

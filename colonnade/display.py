@@ -7,6 +7,8 @@ from rich.cells import cell_len
 
 from coordinator.results import (
     Alignment,
+    CheckResult,
+    Coverage,
     CurvePoint,
     Metrics,
     Model,
@@ -26,14 +28,16 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def render(result: Result | Selection, ranks: int | None = None) -> str:
+def render(result: Result | CheckResult | Selection, ranks: int | None = None) -> str:
     """`ranks` cuts a long ranking short."""
     return "\n\n".join("\n".join(map(printable, lines)) for lines in _sections(result, ranks)) + "\n"
 
 
-def _sections(result: Result | Selection, ranks: int | None) -> Iterator[list[str]]:
+def _sections(result: Result | CheckResult | Selection, ranks: int | None) -> Iterator[list[str]]:
     if isinstance(result, Result):
         yield _alignment(result.alignment)
+    if isinstance(result, CheckResult):
+        yield [f"{result.shared:,} shared rows", *_coverage(result.sites, result.shared)]
     if isinstance(result, RankResult):
         yield _ranking(result.ranking, ranks)
     if isinstance(result, TrainResult):
@@ -43,7 +47,7 @@ def _sections(result: Result | Selection, ranks: int | None) -> Iterator[list[st
             yield [f"On {result.alignment.validation:,} validation rows: {_metrics(result.validation)}"]
     if isinstance(result, RunResult):
         yield _curve(result.curve, len(result.chosen))
-        yield _model(f"Chosen: {_count(len(result.chosen), 'feature')}", result.model)
+        yield _model(f"Chosen: {count(len(result.chosen), 'feature')}", result.model)
         yield [f"On {result.alignment.test:,} untouched test rows: {_metrics(result.test)}"]
         if result.selection:
             yield _selection(result.selection)
@@ -54,20 +58,21 @@ def _sections(result: Result | Selection, ranks: int | None) -> Iterator[list[st
 
 
 def _alignment(alignment: Alignment) -> list[str]:
+    sets = f"{alignment.training:,} training, {alignment.validation:,} validation, {alignment.test:,} test"
+    return [f"{alignment.shared:,} shared rows: {sets}", *_coverage(alignment.sites, alignment.shared)]
+
+
+def _coverage(sites: Sequence[Coverage], shared: int) -> list[str]:
     rows = []
-    for site in alignment.sites:
+    for site in sites:
         remarks = {
-            "got the label sealed": not site.holds_label,
-            f"dropped {_count(site.without_id, 'row')} without an ID": site.without_id,
-            f"dropped {_count(site.without_label, 'row')} without a label": site.without_label,
+            "gets the label sealed": not site.holds_label,
+            f"dropped {count(site.without_id, 'row')} without an ID": site.without_id,
+            f"dropped {count(site.without_label, 'row')} without a label": site.without_label,
         }
         remark = "; ".join(text for text, applies in remarks.items() if applies)
-        rows.append([site.site, f"{site.columns:,}", f"{site.rows:,}", f"{alignment.shared / site.rows:.1%}", remark])
-    sets = f"{alignment.training:,} training, {alignment.validation:,} validation, {alignment.test:,} test"
-    return [
-        f"{alignment.shared:,} shared rows: {sets}",
-        *_table(["site", "features", "rows", "shared", ""], rows, "<>>><"),
-    ]
+        rows.append([site.site, f"{site.columns:,}", f"{site.rows:,}", f"{shared / site.rows:.1%}", remark])
+    return table(["site", "features", "rows", "shared", ""], rows, "<>>><")
 
 
 def _ranking(ranking: Sequence[Ranked], most: int | None) -> list[str]:
@@ -77,7 +82,7 @@ def _ranking(ranking: Sequence[Ranked], most: int | None) -> list[str]:
     ]
     rest = [f"  and {len(ranking) - len(rows)} more in the run folder"] if len(rows) < len(ranking) else []
     header = ["#", "feature", "relevance", "redundancy", "score"]
-    return ["Ranking by mRMR, in bits", *_table(header, rows, "><>>>"), *rest]
+    return ["Ranking by mRMR, in bits", *table(header, rows, "><>>>"), *rest]
 
 
 def _curve(curve: Sequence[CurvePoint], chosen: int) -> list[str]:
@@ -94,7 +99,7 @@ def _curve(curve: Sequence[CurvePoint], chosen: int) -> list[str]:
     ]
     return [
         "Pruning curve, on the validation rows",
-        *_table(["top", "down to", _METRICS[metric], "", ""], rows, "><><<"),
+        *table(["top", "down to", _METRICS[metric], "", ""], rows, "><><<"),
     ]
 
 
@@ -106,7 +111,7 @@ def _model(title: str, model: Model) -> list[str]:
     vectors: Any = model.coefficients if targets is model.intercept else {"coefficient": model.coefficients}
     rows = [["(intercept)", *(f"{value:.6g}" for value in targets.values())]]
     rows += [[name, *(f"{vectors[t][name]:.6g}" for t in targets)] for name in next(iter(vectors.values()))]
-    return [f"{title} ({about})", *_table(["column", *targets], rows, "<" + ">" * len(targets))]
+    return [f"{title} ({about})", *table(["column", *targets], rows, "<" + ">" * len(targets))]
 
 
 def _selection(selection: Selection) -> list[str]:
@@ -120,7 +125,7 @@ def _selection(selection: Selection) -> list[str]:
     proof = f"proven within {selection.gap * 100:.2g}% of the best" if selection.gap else "proven optimal, gap 0"
     return [
         f"Best set that fits, by summed gain ({proof})",
-        *_table(["feature", "variant", "gain", *resources], rows, "<<>" + ">" * len(resources)),
+        *table(["feature", "variant", "gain", *resources], rows, "<<>" + ">" * len(resources)),
     ]
 
 
@@ -135,11 +140,16 @@ def _number(value: float) -> str:
     )
 
 
-def _count(number: int, noun: str) -> str:
+def moment(time: str) -> str:
+    """A time in ISO 8601, to the second."""
+    return time[:19].replace("T", " ")
+
+
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], sides: str) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], sides: str) -> list[str]:
     """Plain aligned columns, which never wrap or cut a name. `sides` has < or > for each."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

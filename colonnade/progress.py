@@ -6,7 +6,9 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from colonnade.display import printable
 
 _SECONDS_BETWEEN_LINES = 2.0
 _QUIET_LINES = 5
@@ -14,7 +16,8 @@ _QUIET_LINES = 5
 
 class _Bar:
     def __init__(self, console: Console) -> None:
-        columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        step = TextColumn("{task.description}", markup=False)  # It may hold a site's name.
+        columns = SpinnerColumn(), step, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         self._bars = Progress(*columns, console=console, transient=True)
 
     def __enter__(self) -> Self:
@@ -25,6 +28,7 @@ class _Bar:
         self._bars.stop()
 
     def __call__(self, step: str, done: int, total: int) -> None:
+        step = printable(step)
         if [task.description for task in self._bars.tasks] != [step]:
             for task in self._bars.task_ids:
                 self._bars.remove_task(task)
@@ -49,7 +53,7 @@ class _Log:
         self._writer.join()
 
     def __call__(self, step: str, done: int, total: int) -> None:
-        self._state = step, done, total
+        self._state = printable(step), done, total
 
     def _write(self) -> None:
         skipped = 0

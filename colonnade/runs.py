@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from colonnade.folders import new_folder
 from coordinator.jobs import Job, Prune
-from coordinator.results import Ranked, Result, Selection
+from coordinator.results import CheckResult, Ranked, Result
 from protocol.errors import ColonnadeError
 
 FORMAT = 1
@@ -28,11 +28,25 @@ class SiteFiles:
         return SiteFiles([str(Path(file).absolute()) for file in self.files], self.id, self.engine, policy)
 
 
-def to_json(result: Result | Selection) -> str:
+@dataclass(frozen=True)
+class FederationFiles:
+    """The arguments of a deployment. The key is named, never copied."""
+
+    federation: str
+    key: str
+    id: str | None = None
+
+    def absolute(self) -> "FederationFiles":
+        return FederationFiles(str(Path(self.federation).absolute()), str(Path(self.key).absolute()), self.id)
+
+
+def to_json(result: Any) -> str:
     return json.dumps(asdict(result), indent=2)
 
 
-def write(folder: Path, sites: SiteFiles, job: Job, result: Result, summary: str) -> None:
+def write(
+    folder: Path, sites: SiteFiles | FederationFiles, job: Job, result: Result | CheckResult, summary: str
+) -> None:
     record = {"format": FORMAT, "command": type(job).__name__.lower(), "sites": asdict(sites.absolute())}
     with new_folder(folder) as draft:
         (draft / "run.json").write_text(json.dumps(record | {"job": asdict(job)}, indent=2) + "\n")
@@ -40,7 +54,7 @@ def write(folder: Path, sites: SiteFiles, job: Job, result: Result, summary: str
         (draft / "summary.txt").write_text(summary, encoding="utf-8")
 
 
-def read_for_pruning(folder: Path, **changes: Any) -> tuple[SiteFiles, Prune]:
+def read_for_pruning(folder: Path, **changes: Any) -> tuple[SiteFiles | FederationFiles, Prune]:
     """The job that prunes a stored ranking on the same rows, with the stored settings except for `changes`."""
     try:
         record, result = (json.loads((folder / name).read_bytes()) for name in ("run.json", "result.json"))
@@ -50,6 +64,7 @@ def read_for_pruning(folder: Path, **changes: Any) -> tuple[SiteFiles, Prune]:
             raise ColonnadeError(f"{folder} holds no ranking; prune a folder from `rank --out` or `run`")
         settings = {field.name: record["job"][field.name] for field in fields(Prune) if field.name in record["job"]}
         settings["ranking"] = [Ranked(**entry) for entry in result["ranking"]]
-        return SiteFiles(**record["sites"]), Prune(**settings | changes)
+        kind = FederationFiles if "federation" in record["sites"] else SiteFiles
+        return kind(**record["sites"]), Prune(**settings | changes)
     except (OSError, ValueError, KeyError, TypeError):
         raise ColonnadeError(f"{folder} is not a run folder, or is damaged; make one with `rank --out`") from None

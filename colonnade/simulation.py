@@ -4,21 +4,22 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal, Self, overload
+from typing import Literal, Self
 
 from colonnade.actors import ray_transport
 from colonnade.hosting import InlineTransport
+from colonnade.runner import Runner
 from coordinator.execute import execute
-from coordinator.jobs import Job, Prune, Rank, Run, Select, Train
-from coordinator.results import RankResult, Result, RunResult, SelectResult, TrainResult
-from coordinator.sites import Progress, Transport
+from coordinator.jobs import Job
+from coordinator.progress import Progress, quiet
+from coordinator.results import CheckResult, Result
+from coordinator.sites import Transport
 from protocol.errors import ColonnadeError
+from protocol.roster import MAX_SITES
 from site_agent.policy import Policy, Rules
 
-MAX_SITES = 64
 
-
-class Simulation:
+class Simulation(Runner):
     """One site for each file, named after its stem. The sites run for the length of a `with` block.
 
     With the Ray engine, a file is opened only by its own site's process.
@@ -31,7 +32,7 @@ class Simulation:
         id: str = "id",
         engine: Literal["ray", "inline"] = "ray",
         policy: str | os.PathLike[str] | None = None,
-        progress: Progress = lambda step, done, total: None,
+        progress: Progress = quiet,
     ) -> None:
         if engine not in ("ray", "inline"):
             raise ColonnadeError("--engine must be ray or inline")
@@ -61,18 +62,8 @@ class Simulation:
         self.transport = None
         self._running.close()
 
-    @overload
-    def submit(self, job: Run | Prune) -> RunResult: ...
-    @overload
-    def submit(self, job: Rank) -> RankResult: ...
-    @overload
-    def submit(self, job: Train) -> TrainResult: ...
-    @overload
-    def submit(self, job: Select) -> SelectResult: ...
-    @overload
-    def submit(self, job: Job) -> Result: ...
-    def submit(self, job: Job) -> Result:
-        """Run a job. The files are read afresh, and the policy counts afresh."""
+    def _run(self, job: Job) -> Result | CheckResult:
+        """The files are read afresh, and the policy counts afresh."""
         if self.transport is None:
             raise ColonnadeError("the sites are not running; submit jobs inside `with Simulation(...) as sites:`")
         return execute(job, self.transport, self._progress)

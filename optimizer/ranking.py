@@ -62,6 +62,12 @@ class Ranking:
         np.subtract.at(self.outstanding, candidates, 1)
         self.batches += 1
 
+    def restore(self, picks: list[int], redundancy: Integers, unmeasured: NDArray[np.bool_]) -> None:
+        """Carry on from just after a pick. `unmeasured` has a row for each pick."""
+        self.picks, self.redundancy, self.batches = picks, redundancy, 0
+        self.unmeasured[: len(picks)] = unmeasured
+        self.outstanding = unmeasured.sum(axis=0)
+
     def _batch(self, candidates: Indices, bounds: Integers) -> Indices:
         pairs, each = _PAIRS_PER_BATCH << self.batches, _PAIRS_PER_CANDIDATE << self.batches
         known = self.outstanding[candidates] == 0

@@ -34,20 +34,30 @@ def _capacities(context: click.Context, option: click.Parameter, given: Sequence
 
 
 engine = click.option(
-    "--engine", type=click.Choice(["ray", "inline"]), default="ray", help="A process for each site, or all in this one."
+    "--engine", type=click.Choice(["ray", "inline"]), help="A process for each site, or all in one.  [default: ray]"
 )
 policy = click.option("--policy", metavar="FILE", help="Thresholds and spellings, in TOML.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new folder for the results.")
+detach = click.option("--detach", is_flag=True, help="With --federation: print the job's name, and do not wait.")
+holdout = click.option("--holdout", default=Job.holdout, help="The share of rows kept for validation and test.")
+
+member = _together(
+    click.option("--federation", required=True, metavar="FILE", help="The coordinator's address and the certificates."),
+    click.option("--key", required=True, metavar="FILE", help="Your private key."),
+)
 
 sites = _together(
     click.option("--site", "files", multiple=True, metavar="FILE", help="A site's CSV or Parquet file. Repeat it."),
+    click.option("--federation", metavar="FILE", help="Use deployed sites, in place of --site."),
+    click.option("--key", metavar="FILE", help="With --federation: your private key, as an analyst."),
     click.option("--label", metavar="COLUMN", help="What to predict. At least one site holds it."),
-    click.option("--id", metavar="COLUMN", default="id", help="What matches rows across the sites."),
-    click.option("--holdout", default=Job.holdout, help="The share of rows kept for validation and test."),
+    click.option("--id", metavar="COLUMN", help="What matches rows across the sites.  [default: id, or as deployed]"),
+    holdout,
     click.option("--task", type=click.Choice(get_args(Task)), help="Override what the label's values suggest."),
     engine,
     policy,
+    detach,
 )
 
 measuring = _together(

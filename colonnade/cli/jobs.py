@@ -1,0 +1,105 @@
+"""An analyst's jobs at a coordinator: following one, and listing, fetching and cancelling them."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import colonnade
+from colonnade import display
+from colonnade.cli import options
+from colonnade.cli.output import Output
+from colonnade.progress import progress_display
+from colonnade.runs import FederationFiles
+from coordinator.jobs import Job
+from coordinator.submissions import JobStatus
+
+
+@click.group()
+def jobs() -> None:
+    """List, fetch and cancel your jobs at a coordinator."""
+
+
+@jobs.command("list")
+@options.member
+@options.as_json
+def list_jobs(federation: str, key: str, as_json: bool) -> None:
+    """Show your jobs, oldest first."""
+    with _connected(federation, key) as deployment:
+        found = deployment.jobs()
+    rows = [[job.name, display.moment(job.submitted), job.command, job.label, job.state, _detail(job)] for job in found]
+    lines = display.table(["job", "submitted (UTC)", "command", "label", "state", ""], rows, "<" * 6)
+    text = "\n".join(lines) if found else "You have no jobs."
+    click.echo(json.dumps({"jobs": [*map(asdict, found)]}, indent=2) if as_json else text)
+
+
+@jobs.command()
+@click.argument("name")
+@options.member
+@options.out
+@options.as_json
+def fetch(name: str, federation: str, key: str, out: Path | None, as_json: bool) -> None:
+    """Wait for a job, and show its result.
+
+    Example: colonnade jobs fetch 3fa9c1d2e0 --federation federation.toml --key risk.key --out runs/first
+    """
+    output = Output(as_json, out)
+    output.check()
+    with _connected(federation, key) as deployment:
+        delivery = deployment.delivery(name)
+    asked = delivery.submission
+    output.deliver(FederationFiles(federation, key, asked.id), asked.content(), delivery.content())
+
+
+@jobs.command()
+@click.argument("name")
+@options.member
+@options.as_json
+def cancel(name: str, federation: str, key: str, as_json: bool) -> None:
+    """Stop a job that is queued or running."""
+    with _connected(federation, key) as deployment:
+        status = deployment.cancel(name)
+    text = f"Job {status.name} {'is cancelled' if status.state == 'cancelled' else 'had ended already'}."
+    click.echo(json.dumps(asdict(status), indent=2) if as_json else text)
+
+
+def leave(sites: FederationFiles, job: Job, output: Output) -> None:
+    with _connected(**vars(sites)) as deployment:
+        name = deployment.start(job)
+    click.echo(json.dumps({"job": name}) if output.as_json else name)
+    click.echo(_how_to_return(sites, name), err=True)
+
+
+def attend(sites: FederationFiles, job: Job) -> Any:
+    """Submit a job and wait for its result. Ctrl-C ends only the waiting."""
+    name = None
+    try:
+        with _connected(**vars(sites)) as deployment:
+            name = deployment.start(job)
+            print(f"Submitted job {name}", file=sys.stderr)  # Unlike click.echo, this steps around the bar.
+            return deployment.fetch(name)
+    except KeyboardInterrupt:
+        if name:
+            click.echo(_how_to_return(sites, name), err=True)
+        raise
+
+
+@contextmanager
+def _connected(federation: str, key: str, id: str | None = None) -> Iterator["colonnade.Deployment"]:
+    with progress_display() as progress, colonnade.Deployment(federation, key, id=id, progress=progress) as deployment:
+        yield deployment
+
+
+def _detail(job: JobStatus) -> str:
+    return job.detail + (f": {job.done:,} of {job.total:,}" if job.total else "")
+
+
+def _how_to_return(sites: FederationFiles, name: str) -> str:
+    command = shlex.join(["colonnade", "jobs", "fetch", name, "--federation", sites.federation, "--key", sites.key])
+    return f"The job runs on. `jobs cancel` stops it, and this gets its result:\n  {display.printable(command)}"

@@ -1,0 +1,89 @@
+"""Setting a federation up: identities, the coordinator's server, and the check."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from colonnade import display
+from colonnade.cli import options
+from colonnade.cli.servers import as_a_server
+from colonnade.progress import progress_display
+
+_SECONDS = click.IntRange(1, 30 * 86_400)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Where the two files go.")
+@click.option("--days", default=730, type=click.IntRange(1, 36_500), help="How long the certificate is valid.")
+def identity(name: str, out: Path, days: int) -> None:
+    """Make a party's private key and certificate.
+
+    Example: colonnade identity bank --out keys
+    """
+    from colonnade.identities import create_identity
+    from protocol.certificates import fingerprint
+
+    key_file, certificate_file, certificate = create_identity(name, out, days)
+    click.echo(f"Private key  {display.printable(str(key_file))}  (keep it here, and show it to nobody)")
+    click.echo(f"Certificate  {display.printable(str(certificate_file))}  (give it to every party)")
+    click.echo(f"Valid until  {certificate.not_valid_after_utc:%Y-%m-%d}\nFingerprint  {fingerprint(certificate)}")
+
+
+@click.command()
+@options.member
+@click.option("--listen", metavar="HOST:PORT", help="By default, the federation's port on every interface.")
+@click.option("--state", type=click.Path(path_type=Path), metavar="DIR", help="By default, KEY's stem + .state.")
+@click.option("--wait", default=120, type=_SECONDS, metavar="SECONDS", help="For a site that is away.")
+@click.option("--step-limit", default=3600, type=_SECONDS, metavar="SECONDS", help="For one answer or one selection.")
+def serve(federation: str, key: str, listen: str | None, state: Path | None, wait: int, step_limit: int) -> None:
+    """Run the coordinator.
+
+    If the federation's address is a loopback one, it listens there alone by default.
+
+    Example: colonnade serve --federation federation.toml --key hub.key
+    """
+    import asyncio
+
+    from protocol.roster import Address, Member
+
+    with as_a_server():
+        member = Member.read(federation, key, "coordinator")
+        address = Address.parse(listen) if listen else member.roster.address.for_listening()
+        from coordinator import service
+        from coordinator.switchboard import Patience
+
+        folder = state or Path(key).with_name(f"{Path(key).stem}.state")
+        asyncio.run(service.serve(member, address, folder, Patience(wait, step_limit)))
+
+
+@click.command()
+@options.member
+@click.option("--label", metavar="COLUMN", help="By default, those that the sites' policies name.")
+@options.holdout
+@click.option("--policy", metavar="FILE", help="At a site: check its policy and its table too.")
+@options.as_json
+def check(federation: str, key: str, label: str | None, holdout: float, policy: str | None, as_json: bool) -> None:
+    """Check certificates, connections, versions, labels and ID overlap.
+
+    Any party can run it. Labels and overlap take an analyst's key.
+
+    Example: colonnade check --federation federation.toml --key risk.key
+    """
+    from colonnade.checks import examine
+
+    with progress_display() as progress:
+        findings = list(examine(federation, key, label, holdout, policy, progress))
+    failures = sum(finding.verdict == "FAIL" for finding in findings)
+    if as_json:
+        click.echo(json.dumps({"ok": not failures, "findings": [*map(asdict, findings)]}, indent=2))
+    else:
+        rows = [[finding.verdict, finding.subject, finding.detail] for finding in findings]
+        click.echo("\n".join(display.table(rows[0], rows[1:], "<<<")))
+    if failures:
+        raise click.ClickException(f"{display.count(failures, 'check')} failed")
+
+
+COMMANDS = identity, serve, check

@@ -1,0 +1,147 @@
+"""A site operator's commands."""
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from colonnade import display
+from colonnade.cli import options
+from colonnade.cli.servers import as_a_server
+from protocol.errors import ColonnadeError
+
+if TYPE_CHECKING:
+    from site_agent.audit import Summary
+    from site_agent.ledger import Pending
+
+_policy = click.option("--policy", required=True, metavar="FILE", help="The site's policy.")
+_ROWS_ON_SCREEN = 40
+
+
+@click.group()
+def site() -> None:
+    """Run a site, approve requests, and read its audit log."""
+
+
+@site.command()
+@options.member
+@_policy
+def serve(federation: str, key: str, policy: str) -> None:
+    """Answer the coordinator's requests, within the policy. It dials out, and opens no port.
+
+    Example: colonnade site serve --federation federation.toml --key bank.key --policy policy.toml
+    """
+    from protocol import storage
+    from protocol.roster import Member
+    from site_agent.policy import Policy
+
+    with as_a_server():
+        member, rules = Member.read(federation, key, "site"), Policy.read(policy)
+        if not rules.data.exists():
+            raise ColonnadeError(f"there is no file {rules.data}; check data in the policy")
+        assert rules.state
+        with storage.claim(rules.state):
+            from site_agent.attendance import Attendant
+
+            Attendant(member, rules).attend()
+
+
+@site.command()
+@_policy
+@options.as_json
+def pending(policy: str, as_json: bool) -> None:
+    """Show the refused requests that you can approve."""
+    from site_agent.ledger import Ledger
+
+    requests = Ledger(_state(policy)).pending()
+    if as_json:
+        click.echo(json.dumps({"pending": [*map(asdict, requests)]}, indent=2))
+    elif requests:
+        click.echo(f"{_requests(requests)}\n\nTo allow one: colonnade site approve NUMBER --policy FILE")
+    else:
+        click.echo("Nothing is pending.")
+
+
+@site.command()
+@click.argument("numbers", nargs=-1, type=int, required=True)
+@_policy
+def approve(numbers: tuple[int, ...], policy: str) -> None:
+    """Allow requests that `site pending` shows. The site need not be restarted.
+
+    Example: colonnade site approve 1 --policy policy.toml
+    """
+    from site_agent.ledger import Ledger
+
+    click.echo(f"{_requests(Ledger(_state(policy)).approve(numbers))}\n\nApproved. The analyst can run the job again.")
+
+
+@site.command()
+@_policy
+@click.option("--since", type=click.DateTime(), metavar="DATE", help="Such as 2027-01-31, in UTC.")
+@click.option("--job", metavar="NAME", help="This job alone.")
+@click.option("--analyst", metavar="NAME", help="This analyst's jobs alone.")
+@click.option("--all", "whole", is_flag=True, help=f"Every job and column, not {_ROWS_ON_SCREEN} of each.")
+@options.as_json
+def audit(
+    policy: str, since: datetime | None, job: str | None, analyst: str | None, whole: bool, as_json: bool
+) -> None:
+    """Sum up what has left the site: for whom, about which columns, and in what form."""
+    from site_agent import audit
+
+    summary = audit.summarise(_state(policy), since.isoformat() if since else "", job, analyst)
+    if as_json:
+        click.echo(json.dumps(asdict(summary), indent=2, default=sorted))
+    else:
+        click.echo("\n\n".join(map("\n".join, _audit_sections(summary, None if whole else _ROWS_ON_SCREEN))))
+
+
+def _state(policy: str) -> Path:
+    from site_agent.policy import Policy
+
+    folder = Policy.read(policy).state
+    if not folder or not folder.is_dir():
+        raise ColonnadeError(f"there is no state folder {folder}, so this site has never served; check --policy")
+    return folder
+
+
+def _requests(requests: Iterable["Pending"]) -> str:
+    return "\n\n".join(
+        display.printable(f"{each.number}  {display.moment(each.time)} UTC, analyst {each.analyst}, job {each.job}")
+        + "\n"
+        + textwrap.indent(textwrap.fill(display.printable(each.request), 100), "   ")
+        for each in requests
+    )
+
+
+def _audit_sections(summary: "Summary", most: int | None) -> Iterator[list[str]]:
+    from site_agent.audit import DISCLOSES
+
+    def section(title: str, header: list[str], rows: list[list[str]], sides: str) -> list[str]:
+        more = [f"  and {len(rows) - most:,} more; see them with --all"] if most and len(rows) > most else []
+        return [title, *display.table(header, rows[:most], sides), *more]
+
+    if summary.unreadable_lines:
+        yield [f"Warning: {display.count(summary.unreadable_lines, 'line')} of the log could not be read."]
+    if not summary.jobs:
+        yield ["No reply is on record."]
+        return
+    jobs = [
+        [name, ", ".join(sorted(t.analysts)), display.moment(t.first), f"{t.replies:,}", f"{t.bytes:,}"]
+        for name, t in reversed(summary.jobs.items())
+    ]
+    yield section("Jobs, newest first", ["job", "analyst", "began (UTC)", "replies", "bytes"], jobs, "<<<>>")
+    kinds = [[kind, f"{t.replies:,}", f"{t.bytes:,}", DISCLOSES.get(kind, "")] for kind, t in summary.kinds.items()]
+    yield section("What left the site", ["kind", "replies", "bytes", "what it holds"], kinds, "<>><")
+    columns = [
+        [name, f"{len(t.jobs):,}", ", ".join(sorted(t.analysts)), " ".join(k for k in DISCLOSES if k in t.kinds)]
+        for name, t in sorted(summary.columns.items(), key=lambda item: -len(item[1].kinds))
+    ]
+    yield section("Columns, most used first", ["column", "jobs", "analysts", "kinds"], columns, "<><<")
+    if summary.refusals:
+        refusals = [[display.moment(r.time), r.job, r.analyst, r.refusal] for r in reversed(summary.refusals)]
+        yield section("Refusals, newest first", ["time (UTC)", "job", "analyst", "reason"], refusals, "<<<<")

@@ -1,0 +1,93 @@
+"""A real federation, as an analyst sees it: jobs go to the coordinator, and only results come back."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any, Self
+
+from colonnade.connection import Connection, UnreachableError
+from colonnade.runner import Runner
+from coordinator import submissions
+from coordinator.jobs import Job
+from coordinator.progress import Progress, quiet
+from coordinator.submissions import Delivery, JobStatus, Submission
+from protocol import calls, service_pb2
+from protocol.errors import ColonnadeError
+from protocol.roster import Member
+
+_SHORT, _LONG = 60, 900  # Seconds for a call: with a status, and with a whole job or result.
+
+
+class Deployment(Runner):
+    """Jobs run at the coordinator, so they outlive this object and the program that holds it.
+
+    `id` is the ID column that you expect. A site whose policy names another refuses the job.
+    """
+
+    def __init__(
+        self,
+        federation: str | os.PathLike[str],
+        key: str | os.PathLike[str],
+        *,
+        id: str | None = None,
+        progress: Progress = quiet,
+    ) -> None:
+        self._connection = Connection(Member.read(federation, key, "analyst"), lambda text: progress(text, 0, 0))
+        self._id, self._progress = id, progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._connection.close()
+
+    def start(self, job: Job) -> str:
+        """Queue a job, and return its name."""
+        name = secrets.token_hex(5)
+        document = submissions.encode(Submission.of(name, job, self._id))
+        if len(document) > submissions.MAX_JOB_BYTES:
+            raise ColonnadeError(submissions.TOO_LARGE)
+        return self._connection.call("Submit", lambda: calls.pieces(document), _status, _LONG).name
+
+    def fetch(self, name: str) -> Any:
+        """Wait for a job, and return its result."""
+        return self.delivery(name).content()
+
+    def delivery(self, name: str) -> Delivery:
+        """Wait for a job, and return its result together with what was asked."""
+        asked = service_pb2.JobName(name=name)
+        try:
+            while not (status := self._connection.call("Watch", lambda: asked, self._follow, _SHORT)).ended:
+                pass
+            if status.state != "done":
+                raise ColonnadeError(status.detail or f"job {name} was cancelled")
+            document = self._connection.call("Collect", lambda: asked, _joined, _LONG)
+        except UnreachableError as error:
+            raise ColonnadeError(f"{error}. Job {name} is not lost: `colonnade jobs fetch` gets it later") from None
+        return submissions.decode(Delivery, document)
+
+    def jobs(self) -> list[JobStatus]:
+        """Yours, oldest first."""
+        return self._connection.call("List", service_pb2.Nothing, lambda found: [*map(_status, found)], _SHORT)
+
+    def cancel(self, name: str) -> JobStatus:
+        """A job that has ended stays as it is."""
+        return self._connection.call("Cancel", lambda: service_pb2.JobName(name=name), _status, _SHORT)
+
+    def _run(self, job: Job) -> Any:
+        return self.fetch(self.start(job))
+
+    def _follow(self, reports: Iterable[service_pb2.JobStatus]) -> JobStatus:
+        for status in map(_status, reports):
+            if not status.ended:
+                self._progress(status.detail, status.done, status.total)
+        return status
+
+
+def _status(message: service_pb2.JobStatus) -> JobStatus:
+    return JobStatus(**{field.name: getattr(message, field.name) for field in fields(JobStatus)})
+
+
+def _joined(pieces: Iterable[service_pb2.Piece]) -> bytes:
+    return b"".join(piece.data for piece in pieces)

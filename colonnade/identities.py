@@ -1,0 +1,36 @@
+"""Writes a party's key and certificate."""
+
+import re
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+
+from protocol import certificates, storage
+from protocol.errors import ColonnadeError
+from protocol.handshake import Identity
+from protocol.roster import MAX_NAME
+
+
+def create_identity(name: str, folder: Path, days: float) -> tuple[Path, Path, x509.Certificate]:
+    """Both files appear, or neither. No file is replaced."""
+    if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > MAX_NAME:
+        raise ColonnadeError(f"{name!r} cannot name a file; use up to {MAX_NAME} letters, digits, - and _")
+    identity = Identity.fresh(name)
+    certificate = certificates.issue(identity, datetime.now(UTC) + timedelta(days))
+    key_file, certificate_file = folder / f"{name}.key", folder / f"{name}.crt"
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as undo:
+        for path, data, opener in (
+            (key_file, certificates.pem_of_key(identity.signing_key), storage.private),
+            (certificate_file, certificates.pem_of(certificate), None),
+        ):
+            try:
+                with open(path, "xb", opener=opener) as file:
+                    undo.callback(path.unlink)
+                    file.write(data)
+            except FileExistsError:
+                raise ColonnadeError(f"{path} already exists, and is never overwritten; choose another --out") from None
+        undo.pop_all()
+    return key_file, certificate_file, certificate
