@@ -42,9 +42,8 @@ class Errand:
 def refused(refusals: Mapping[str, str]) -> ColonnadeError:
     """The first site's reason, and the others that have one to look into."""
     first, *others = refusals
-    return ColonnadeError(
-        f"site {first}: {refusals[first]}" + (f" ({', '.join(others)} refused too)" if others else "")
-    )
+    also = f" ({', '.join(others)} refused too)" if others else ""
+    return ColonnadeError(f"site {first}: {refusals[first]}{also}")
 
 
 def in_lockstep(

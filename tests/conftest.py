@@ -38,7 +38,7 @@ class Outcome:
         assert self.status != 0
         assert not self.out
         *progress, line = self.err.splitlines()
-        assert all(re.fullmatch(r"[\w ]+(: [\d,]+ of [\d,]+)?", earlier) for earlier in progress)
+        assert all(re.fullmatch(r"[\w .,]+(:\d+)?(: [\d,]+ of [\d,]+)?", earlier) for earlier in progress)
         assert line.startswith("Error: ")
         for word in words:
             assert word in line

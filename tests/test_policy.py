@@ -9,17 +9,14 @@ from colonnade.hosting import InlineTransport
 from coordinator import design
 from coordinator.align import align
 from coordinator.execute import execute
+from coordinator.progress import quiet
 from coordinator.sites import Sites
 from protocol import chunks
 from protocol import messages_pb2 as pb
 from site_agent import alignment
-from site_agent.policy import Policy
+from site_agent.policy import Policy, Rules
 from tests.cases import deal, mixed_table, submit, write
 from tests.recording import Recording
-
-
-def quiet(step, done, total):
-    pass
 
 
 def with_policy(text):
@@ -35,6 +32,40 @@ def site_with(**settings):
 def test_a_column_cannot_be_exported_by_calling_it_the_label():
     with pytest.raises(ColonnadeError, match="site a: the policy does not permit 'n0' as a label"):
         execute(Rank(label="n0"), site_with(), quiet)
+
+
+@pytest.mark.parametrize("label", ["n0", "absent"])
+def test_a_refused_label_does_not_tell_whether_there_is_such_a_column(label):
+    with pytest.raises(ColonnadeError, match=f"the policy does not permit '{label}' as a label"):
+        execute(Rank(label=label), site_with(columns=["n1"]), quiet)
+
+
+def test_a_name_in_the_policy_does_not_cover_a_look_alike():
+    table = mixed_table(0)[["y", "n0", "n1", "n2", "n3"]].set_axis(["y", "Y", "x[1]", "x1", "X[1]"], axis=1)
+    [file] = write({"a": table})
+    site = InlineTransport({"a": Policy(file, "id", ["y"], ["x[1]"])})
+    assert [entry.feature for entry in execute(Rank(label="y"), site, quiet).ranking] == ["a.x[1]"]
+    with pytest.raises(ColonnadeError, match="does not permit 'Y'"):
+        execute(Rank(label="Y"), site, quiet)
+
+
+def test_a_column_that_is_not_offered_is_refused_by_site_rule_and_name():
+    with pytest.raises(ColonnadeError, match=r"'a.n0': site a does not offer it \(columns\)"):
+        execute(Train(label="y", features=["a.n0"]), site_with(columns=["c*"]), quiet)
+
+
+def test_the_label_comes_from_a_holder_that_allows_it():
+    table = mixed_table(0)
+    files = write({"a": table[["y", "n0"]], "b": table[["y", "n1"]], "c": table[["n2"]]})
+    policies = {file.stem: Policy(file, "id", ["y"], rules=Rules(share_labels=file.stem == "b")) for file in files}
+    assert execute(Rank(label="y"), InlineTransport(policies), quiet) == submit(files, Rank(label="y"))
+
+
+def test_a_sites_errors_do_not_name_its_file():
+    Path("project-x.csv").write_text("key,y\n1,0\n")
+    with pytest.raises(ColonnadeError, match="the site's file has no header") as error:
+        execute(Rank(label="y"), InlineTransport({"a": Policy(Path("project-x.csv"), "id", ["y"])}), quiet)
+    assert "project" not in str(error.value)
 
 
 def test_only_offered_columns_are_ranked():
