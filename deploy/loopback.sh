@@ -3,7 +3,7 @@
 #
 #   ./dev deploy/loopback.sh [FOLDER]
 #
-# FOLDER must be new, and keeps every party's files. Without it they go to a temporary folder, which is removed.
+# FOLDER must be new, and keeps every party's files and log. Without it, nothing is kept.
 set -euo pipefail
 
 if [ $# -gt 0 ]; then
@@ -16,6 +16,7 @@ else
 fi
 servers=()
 finish() {
+    [ $? = 0 ] || tail ./*.log >&2 || true
     kill "${servers[@]}" 2>/dev/null || true
     wait
     [ -z "$scratch" ] || rm -rf "$scratch"
@@ -52,10 +53,10 @@ labels = ["defaulted"]
 columns = ["*"]
 share_labels = true
 END
-    colonnade site serve --federation federation.toml --key "keys/$site.key" --policy "$site.toml" &
+    colonnade site serve --federation federation.toml --key "keys/$site.key" --policy "$site.toml" 2>"$site.log" &
     servers+=($!)
 done
-colonnade serve --federation federation.toml --key keys/hub.key --state hub.state &
+colonnade serve --federation federation.toml --key keys/hub.key --state hub.state 2>hub.log &
 servers+=($!)
 
 analyst=(--federation federation.toml --key keys/risk.key)
