@@ -13,7 +13,9 @@ from benchmarks.workloads import WORKLOADS
 from colonnade import Rank, Run, Train
 from coordinator.jobs import Job
 
-HEADER = ["Job", "Ray", "Inline", "Whole command", "Largest process", "Traffic", "Round trips", "Pooled peer"]
+LONG_LINK = 0.05  # Seconds there and back.
+TIMES = ["Inline", "Ray", "gRPC", f"gRPC, {LONG_LINK * 1000:g} ms"]
+HEADER = ["Job", *TIMES, "Command", "Memory", "Traffic", "Round trips", "Pooled peer"]
 
 
 @click.command()
@@ -27,7 +29,7 @@ def main(names: Sequence[str], repeats: int, seed: int, cache: Path) -> None:
     _print(["---"] * len(HEADER))
     for name in names or ("demo", "S", "L", "T"):
         if name == "demo":
-            _print(["Demo", "", "", f"{measure.command(['demo'], repeats):.1f} s", "", "", "", ""])
+            _print(["Demo", *[""] * len(TIMES), f"{measure.command(['demo'], repeats):.1f} s", "", "", "", ""])
             continue
         files = WORKLOADS[name].files(cache.absolute(), seed)
         for row in (_ranking if WORKLOADS[name].top else _training)(name, files, repeats):
@@ -43,13 +45,12 @@ def _ranking(name: str, files: Sequence[Path], repeats: int) -> Iterator[list[st
         binning = statistics.median(run.binning_seconds for run in runs)
         peer, picks = f"praznik {ranking:.2f} s + binning {binning:.2f} s", runs[0].picks
     for estimator in ("corrected", "plugin"):
-        settings = {"holdout": 0, "top": top, "estimator": estimator}
-        cells, on_ray = _time(Rank, settings, files, repeats)
+        cells, on_ray = _time(Rank(label="y", holdout=0, top=top, estimator=estimator), files, repeats)
         if picks and estimator == "plugin":
             same = picks == [entry.feature.partition(".")[2] for entry in on_ray.result.ranking]
             peer = "the same picks as praznik" if same else "OTHER PICKS THAN PRAZNIK"
         yield [f"Rank {name}, {estimator}", *cells, peer]
-    yield [f"Run {name}", *_time(Run, {"top": top}, files, repeats)[0], ""]
+    yield [f"Run {name}", *_time(Run(label="y", top=top), files, repeats)[0], ""]
 
 
 def _training(name: str, files: Sequence[Path], repeats: int) -> Iterator[list[str]]:
@@ -59,17 +60,19 @@ def _training(name: str, files: Sequence[Path], repeats: int) -> Iterator[list[s
         "Elastic net": {"loss": "squared", "l1": 1e-3, "l2": 1e-3},
     }.items():
         peer = statistics.median(peers.scikit_learn(features, label, **objective) for _ in range(repeats))
-        cells, _ = _time(Train, {"holdout": 0, **objective}, files, repeats)
+        cells, _ = _time(Train(label="y", holdout=0, **objective), files, repeats)
         yield [f"{title} on {name}", *cells, f"scikit-learn {peer:.2f} s"]
 
 
-def _time(kind: type[Job], settings: dict, files: Sequence[Path], repeats: int) -> tuple[list[str], measure.Measured]:
-    on_ray, inline = (measure.job(files, kind(label="y", **settings), engine, repeats) for engine in ("ray", "inline"))
-    options = [f"--{name}={value}" for name, value in settings.items()] + [f"--site={file}" for file in files]
-    whole = measure.command([kind.__name__.lower(), "--label=y", *options], repeats)
-    times = [f"{on_ray.seconds:.2f} s", f"{inline.seconds:.2f} s", f"{whole:.1f} s"]
-    sizes = [f"{on_ray.peak_bytes / 2**20:,.0f} MiB", f"{on_ray.traffic / 1e6:,.0f} MB", str(on_ray.round_trips)]
-    return times + sizes, on_ray
+def _time(job: Job, files: Sequence[Path], repeats: int) -> tuple[list[str], measure.Measured]:
+    on_ray, inline = (measure.job(files, job, engine, repeats) for engine in ("ray", "inline"))
+    near, far = (measure.deployed(files, job, repeats, round_trip) for round_trip in (0, LONG_LINK))
+    if not on_ray.result == inline.result == near.result == far.result:
+        raise click.ClickException(f"the transports disagree on {job}")
+    whole = measure.command([*measure.arguments(job), *(f"--site={file}" for file in files)], repeats)
+    cells = [f"{each.seconds:.2f} s" for each in (inline, on_ray, near, far)]
+    cells += [f"{whole:.1f}; {near.command_seconds:.1f} s", f"{on_ray.peak_bytes >> 20}; {near.peak_bytes >> 20} MiB"]
+    return [*cells, f"{on_ray.traffic / 1e6:,.0f} MB", str(on_ray.round_trips)], on_ray
 
 
 def _print(cells: Sequence[str]) -> None:
