@@ -1,1 +1,1 @@
-"""The only code that opens a site's table: reading, encoding, policy and answering requests."""
+"""The only code that opens a site's table: reading, encoding, policy, audit and answering requests."""
