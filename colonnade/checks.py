@@ -36,7 +36,7 @@ def examine(
     federation: str, key: str, label: str | None, holdout: float, policy: str | None, progress: Progress
 ) -> Iterator[Finding]:
     try:
-        member = Member.read(federation, key, None)
+        member = Member.read(federation, key)
     except ColonnadeError as error:
         yield Finding("FAIL", "identity", str(error))
         return
@@ -94,6 +94,8 @@ def _own_site(file: str) -> Iterator[Finding]:
         return
     features = count(len({*offered} - {*labels}), "column")
     yield Finding("ok", "policy", f"offers {features} and {count(len(labels), 'label')} on {count(table.rows, 'row')}")
+    if not labels:
+        yield Finding("warn", "policy", "the table has none of its labels; unless another site shares one, mend labels")
     for pattern in policy.columns:
         if not matching([pattern], [*table.names, *table.unreadable]):
             yield Finding("FAIL", "policy", f"{pattern!r} in columns matches no column of the table; mend or remove it")

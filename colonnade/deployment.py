@@ -23,6 +23,7 @@ class Deployment(Runner):
     """Jobs run at the coordinator, so they outlive this object and the program that holds it.
 
     `id` is the ID column that you expect. A site whose policy names another refuses the job.
+    The coordinator's own key may list and cancel everyone's jobs, and no more.
     """
 
     def __init__(
@@ -33,7 +34,8 @@ class Deployment(Runner):
         id: str | None = None,
         progress: Progress = quiet,
     ) -> None:
-        self._connection = Connection(Member.read(federation, key, "analyst"), lambda text: progress(text, 0, 0))
+        member = Member.read(federation, key, "analyst", "coordinator")
+        self._connection = Connection(member, lambda text: progress(text, 0, 0))
         self._id, self._progress = id, progress
 
     def __enter__(self) -> Self:
@@ -56,7 +58,7 @@ class Deployment(Runner):
 
     def delivery(self, name: str) -> Delivery:
         """Wait for a job, and return its result together with what was asked."""
-        asked = service_pb2.JobName(name=name)
+        asked = _named(name)
         try:
             while not (status := self._connection.call("Watch", lambda: asked, self._follow, _SHORT)).ended:
                 pass
@@ -68,21 +70,29 @@ class Deployment(Runner):
         return submissions.decode(Delivery, document)
 
     def jobs(self) -> list[JobStatus]:
-        """Yours, oldest first."""
+        """Oldest first."""
         return self._connection.call("List", service_pb2.Nothing, lambda found: [*map(_status, found)], _SHORT)
 
     def cancel(self, name: str) -> JobStatus:
         """A job that has ended stays as it is."""
-        return self._connection.call("Cancel", lambda: service_pb2.JobName(name=name), _status, _SHORT)
+        asked = _named(name)
+        return self._connection.call("Cancel", lambda: asked, _status, _SHORT)
 
     def _run(self, job: Job) -> Any:
         return self.fetch(self.start(job))
 
     def _follow(self, reports: Iterable[service_pb2.JobStatus]) -> JobStatus:
         for status in map(_status, reports):
+            self._connection.heard()
             if not status.ended:
                 self._progress(status.detail, status.done, status.total)
         return status
+
+
+def _named(name: str) -> service_pb2.JobName:
+    if not submissions.NAME.fullmatch(name):
+        raise ColonnadeError(f"{name!r} is not the name of a job; see `colonnade jobs list`")
+    return service_pb2.JobName(name=name)
 
 
 def _status(message: service_pb2.JobStatus) -> JobStatus:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from protocol.handshake import Identity, Signers
-from site_agent.agent import Agent
+from site_agent.agent import Agent, Terms
 from site_agent.policy import Policy
 
 
@@ -17,7 +17,7 @@ class SimulatedSite:
         return self._identity.public_key
 
     def enrol(self, roster: Signers) -> None:
-        self._agent = Agent(self._identity, roster, self._policy)
+        self._agent = Agent(self._identity, lambda: Terms(roster, self._policy), self._policy.state)
 
     def handle(self, request: bytes) -> bytes:
         return self._agent.handle(request)

@@ -13,6 +13,11 @@ from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 from protocol.keys import join
 
+_COMPARE_IDS = (
+    "check that their ID columns (--id, or id in a policy) name the same things in the same way, "
+    "leading zeros and letter case included"
+)
+
 
 @dataclass(frozen=True)
 class Federation:
@@ -40,13 +45,16 @@ class Federation:
 
 
 def align(sites: Sites, job: Job) -> Federation:
-    opened, shared, kept = _match(sites, job)
+    opened = _open(sites, job)
+    features = Features(sites.names, [table.columns for table in opened])
+    for name in job.named_features:
+        features.get(name)  # Now, so that a job with a typo does not fix the sites' row sets.
+    shared, kept = _match(sites, job, opened)
     notes = [
         f"{name}.{column} is left out: it holds lists, structs or bytes."
         for name, table in zip(sites.names, opened, strict=True)
         for column in table.unreadable
     ]
-    features = Features(sites.names, [table.columns for table in opened])
     alignment = Alignment(_coverage(sites, opened), shared, *kept[0].rows)
     editions = join(*(table.edition for table in opened))
     return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, notes)
@@ -54,16 +62,17 @@ def align(sites: Sites, job: Job) -> Federation:
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
     """Go as far as comparing the labels. No site records its row sets, or says anything about a feature."""
-    opened, shared, kept = _match(sites, job)
+    opened = _open(sites, job)
+    shared, kept = _match(sites, job, opened)
     unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
     return CheckResult(_coverage(sites, opened), shared, unapproved)
 
 
-def _match(sites: Sites, job: Job) -> tuple[list[pb.Opened], int, list[pb.Kept]]:
+def _open(sites: Sites, job: Job) -> list[pb.Opened]:
     sites.progress("Reading and aligning rows", 0, 0)
     _agree_key(sites)
     opened = [reply.opened for reply in sites.ask_all(pb.Request(open=pb.Open(label=job.label, id=sites.errand.id)))]
-    holders = [site for site, table in enumerate(opened) if table.holds_label]
+    holders = _holders(opened)
     everyone = ", ".join(sites.names)
     if not holders:
         raise ColonnadeError(f"no site ({everyone}) has the label column {job.label!r}; check --label")
@@ -75,26 +84,33 @@ def _match(sites: Sites, job: Job) -> tuple[list[pb.Opened], int, list[pb.Kept]]
             f"site {sites.names[holders[0]]}: the policy keeps the label {job.label!r} from sites that lack it "
             f"(share_labels); give {lacking} a copy, or have a holder set share_labels = true"
         )
+    return opened
 
+
+def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> tuple[int, list[pb.Kept]]:
     shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
     if not shared:
-        raise ColonnadeError(
-            f"no ID is shared by all sites ({everyone}); check that their ID columns (--id, or id in a policy) "
-            "name the same things in the same way, leading zeros and letter case included"
-        )
+        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(sites.names)}); {_COMPARE_IDS}")
     keeps = [pb.Keep(shared=bitmap, holdout=job.holdout, trial=isinstance(job, Check)) for bitmap in bitmaps]
     try:
         kept = [reply.kept for reply in sites.ask_each([pb.Request(keep=keep) for keep in keeps])]
     except ColonnadeError as refusal:
         dropped = max(table.rows_without_label for table in opened)
-        raise ColonnadeError(f"{refusal} ({dropped} rows had no label)" if dropped else str(refusal)) from None
-    for other in holders[1:]:
-        if kept[other].label_digest != kept[holders[0]].label_digest:
+        few = 2 * shared < min(table.rows - table.rows_without_label for table in opened)
+        causes = {f" ({dropped} rows had no label)": dropped, f". Only {shared} IDs are shared; {_COMPARE_IDS}": few}
+        raise ColonnadeError(str(refusal) + "".join(cause for cause, applies in causes.items() if applies)) from None
+    first, *others = _holders(opened)
+    for other in others:
+        if kept[other].label_digest != kept[first].label_digest:
             raise ColonnadeError(
-                f"the label {job.label!r} differs between sites {sites.names[holders[0]]} and "
+                f"the label {job.label!r} differs between sites {sites.names[first]} and "
                 f"{sites.names[other]} on their shared rows; make the copies agree, or keep only one"
             )
-    return opened, shared, kept
+    return shared, kept
+
+
+def _holders(opened: Sequence[pb.Opened]) -> list[int]:
+    return [site for site, table in enumerate(opened) if table.holds_label]
 
 
 def _coverage(sites: Sites, opened: Sequence[pb.Opened]) -> list[Coverage]:
@@ -117,7 +133,7 @@ def _agree_key(sites: Sites) -> None:
 
 def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> bool:
     """Pass the sealed labels to the sites that lack them, and learn whether they are classes."""
-    holders = [site for site, table in enumerate(opened) if table.holds_label]
+    holders = _holders(opened)
     holder = max(holders, key=lambda site: opened[site].shares_label)
     lacking = [name for site, name in enumerate(sites.names) if site not in holders]
     envelopes = {}

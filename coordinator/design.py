@@ -1,6 +1,6 @@
 """Sets up the model columns at the sites, and gathers their cross products."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ class Survey:
     widths: dict[Feature, int]
     """The model columns that each feature would become."""
     withheld: dict[Feature, int]
+    tags: dict[Feature, bytes]
     cap: int
 
     def notes(self, features: Sequence[Feature]) -> list[str]:
@@ -70,20 +71,23 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     asked = [feature for group in groups for feature in group]
     widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
+    tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
     if not any(widths.values()):
         names = ", ".join(feature.name for feature in features[:5])
         raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
-    return Survey(widths, withheld, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)))
+    return Survey(widths, withheld, tags, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)))
 
 
-def build(federation: Federation, widths: Mapping[Feature, int], logistic: bool) -> Design:
+def build(federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool) -> Design:
     """Each column is uploaded once, and the products serve every model on a subset of them."""
-    sites = federation.sites
+    sites, widths = federation.sites, {feature: survey.widths[feature] for feature in features}
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
-    groups = by_site(widths, len(sites))
-    features = [feature for group in groups for feature in group]
-    asked = [pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=f.name) for f in features]
+    features = [feature for group in by_site(widths, len(sites)) for feature in group]
+    asked = [
+        pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=f.name, tag=survey.tags[f])
+        for f in features
+    ]
     request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
     if rare := encoded[0].withheld_targets:

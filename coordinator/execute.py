@@ -42,4 +42,4 @@ def execute(job: Job, transport: Transport, progress: Progress, errand: Errand |
 
 def _select(federation: Federation, budget: Budget, relevance: Mapping[Feature, int]) -> Selection:
     federation.sites.progress("Selecting", 0, 0)
-    return select(with_measured_gains(budget, federation.features, relevance))
+    return federation.sites.errand.aside(select, with_measured_gains(budget, federation.features, relevance))

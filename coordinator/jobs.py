@@ -83,6 +83,12 @@ class Budget:
         return limits
 
     @property
+    def features(self) -> list[str]:
+        """Less those that some row requires, which may be fees."""
+        needed = {name for row in self.catalog for name in row.requires}
+        return [row.feature for row in self.catalog if row.feature not in needed]
+
+    @property
     def resources(self) -> list[str]:
         return list(dict.fromkeys(resource for row in self.catalog for resource in row.costs))
 
@@ -97,8 +103,14 @@ class Job:
 
     def __post_init__(self) -> None:
         _require(0 < len(self.label) <= _LONGEST_NAME, f"--label must be a name of 1 to {_LONGEST_NAME:,} characters")
+        _require(self.label.encode(errors="ignore").decode() == self.label, "--label is not valid text in UTF-8")
         _require(0 <= self.holdout < 1, "--holdout must be at least 0 and below 1")
         _one_of("--task", self.task, Task)
+
+    @property
+    def named_features(self) -> Sequence[str]:
+        """Those that the sites must offer."""
+        return ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +168,10 @@ class Train(Fitting):
         listed = self.features is None or (len(self.features) > 0 and not isinstance(self.features, str))
         _require(listed, "--features must be a list of one or more names")
 
+    @property
+    def named_features(self) -> Sequence[str]:
+        return () if self.features is None else self.features
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pruning(Fitting):
@@ -174,12 +190,20 @@ class Prune(Pruning):
         super().__post_init__()
         _require(len(self.ranking) > 0, "there is nothing to prune; give a ranking")
 
+    @property
+    def named_features(self) -> Sequence[str]:
+        return [entry.feature for entry in self.ranking]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Measuring):
     """Selection with the gains that the catalog leaves blank measured at the sites."""
 
     budget: Budget
+
+    @property
+    def named_features(self) -> Sequence[str]:
+        return self.budget.features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,3 +212,7 @@ class Run(Rank, Pruning):
 
     top: int = 100
     budget: Budget | None = None
+
+    @property
+    def named_features(self) -> Sequence[str]:
+        return self.budget.features if self.budget else ()

@@ -18,9 +18,10 @@ from protocol.errors import ColonnadeError
 
 def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked], selection: Selection | None) -> RunResult:
     """Fit the top k for a range of k, choose on the validation rows, and touch the test rows once."""
-    widths = _within_cap(federation, [federation.features.get(entry.feature) for entry in ranking])
-    usable = list(widths)
-    columns = design.build(federation, widths, wants_logistic(federation, job))
+    ranked = [federation.features.get(entry.feature) for entry in ranking]
+    survey = design.survey(federation, ranked)
+    usable = _within_cap(federation, survey, ranked)
+    columns = design.build(federation, survey, usable, wants_logistic(federation, job))
     penalty = Penalty(job.l1, 1 / federation.alignment.training if job.l2 is None else job.l2)
     fitter = Fitter(federation, columns, penalty, job.max_rounds)
     sizes = pruning.sizes(len(usable))
@@ -48,9 +49,8 @@ def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked], selec
     )
 
 
-def _within_cap(federation: Federation, ranked: Sequence[Feature]) -> dict[Feature, int]:
-    """The top features that the policy lets one model hold, with their numbers of model columns."""
-    survey = design.survey(federation, ranked)
+def _within_cap(federation: Federation, survey: design.Survey, ranked: Sequence[Feature]) -> list[Feature]:
+    """The top features that the policy lets one model hold."""
     rule = f"the policy allows {survey.cap} model columns (rows_per_column)"
     too_wide = ", ".join(feature.name for feature in ranked if survey.widths[feature] > survey.cap)
     usable = [feature for feature in ranked if 0 < survey.widths[feature] <= survey.cap]
@@ -63,4 +63,4 @@ def _within_cap(federation: Federation, ranked: Sequence[Feature]) -> dict[Featu
         federation.notes.append(f"Passed over, as {rule}: {too_wide}.")
     if fitting < len(usable):
         federation.notes.append(f"Pruning stops at {fitting} features: {rule}.")
-    return {feature: survey.widths[feature] for feature in usable[:fitting]}
+    return list(dict.fromkeys(usable[:fitting]))

@@ -6,11 +6,14 @@ A job's folder holds its submission, its status, its ranking so far and, at the 
 import asyncio
 import logging
 import traceback
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from coordinator.aside import aside
 from coordinator.execute import execute
 from coordinator.jobs import Job, Run, Select
 from coordinator.sites import Errand
@@ -45,11 +48,11 @@ class Ticket:
             self.change(state=state, detail=detail)
             (self.folder / "ranking.json").unlink(missing_ok=True)
         except OSError as error:
-            _log.error("Cannot store the end of job %s, so it will run again: %s", self.status.name, error)
+            _log.error("Cannot store the end of job %s: %s", self.status.name, error)
 
 
 class Scheduler:
-    def __init__(self, folder: Path, switchboard: Switchboard) -> None:
+    def __init__(self, folder: Path, switchboard: Switchboard, analysts: Container[str]) -> None:
         self._folder, self._switchboard = folder, switchboard
         self._tickets: dict[str, Ticket] = {}
         self._queue = asyncio.Queue[Ticket]()
@@ -60,6 +63,10 @@ class Scheduler:
             except storage.StateError as error:
                 _log.error("Passing over a job: %s", error)
         for ticket in sorted(stored, key=lambda ticket: ticket.status.submitted):
+            if not ticket.status.ended and not (ticket.folder / "submission.json").exists():
+                ticket.end("cancelled")
+            elif not ticket.status.ended and ticket.status.analyst not in analysts:
+                ticket.end("failed", "its analyst is no longer in the federation")
             self._enter(ticket)
 
     def submit(self, analyst: str, submission: Submission) -> Ticket:
@@ -76,12 +83,13 @@ class Scheduler:
         self._enter(ticket)
         return ticket
 
-    def tickets(self, analyst: str) -> list[Ticket]:
-        return [ticket for ticket in self._tickets.values() if ticket.status.analyst == analyst]
+    def tickets(self, analyst: str | None) -> list[Ticket]:
+        """None stands for the coordinator's operator, who sees every job."""
+        return [ticket for ticket in self._tickets.values() if analyst in (None, ticket.status.analyst)]
 
-    def ticket(self, analyst: str, name: str) -> Ticket:
+    def ticket(self, analyst: str | None, name: str) -> Ticket:
         ticket = self._tickets.get(name)
-        if ticket is None or ticket.status.analyst != analyst:
+        if ticket is None or analyst not in (None, ticket.status.analyst):
             raise ColonnadeError(f"you have no job {name[:40]!r}; see `colonnade jobs list`")
         return ticket
 
@@ -103,6 +111,7 @@ class Scheduler:
 
     def cancel(self, ticket: Ticket) -> None:
         if not ticket.status.ended:
+            (ticket.folder / "submission.json").unlink(missing_ok=True)  # This holds even on a full disk.
             ticket.end("cancelled")
             if ticket.work:
                 ticket.work.cancel()
@@ -131,12 +140,15 @@ class Scheduler:
 
     async def _persevere(self, ticket: Ticket, submission: Submission) -> Any:
         job = self._within_limits(submission.content())
-        errand = Errand(submission.name, ticket.status.analyst, submission.id, ticket.folder / "ranking.json")
+        selecting = partial(aside, ticket.ended.is_set)
+        errand = Errand(
+            submission.name, ticket.status.analyst, submission.id, ticket.folder / "ranking.json", selecting
+        )
         culprit = "the coordinator"
         while ticket.status.starts < MAX_STARTS:
             ticket.change(state="running", starts=ticket.status.starts + 1)
             conference = Conference(self._switchboard, lambda text: setattr(ticket, "waiting", text))
-            # A thread of its own, since a cancelled job's may be in a solver that cannot be stopped.
+            # A thread of its own, since a cancelled job's may be in the middle of a long computation.
             thread = ThreadPoolExecutor(1, "job")
             try:
                 work = thread.submit(execute, job, conference, lambda *step: setattr(ticket, "step", step), errand)

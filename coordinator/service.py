@@ -33,7 +33,7 @@ async def serve(coordinator: Member, listen: Address, folder: Path, patience: Pa
     """There is no orderly shutdown to get wrong: killed at any moment, it carries on when it is started again."""
     with storage.claim(folder):
         switchboard = Switchboard(coordinator.roster.having("site"), patience)
-        scheduler = Scheduler(folder, switchboard)
+        scheduler = Scheduler(folder, switchboard, coordinator.roster.having("analyst"))
         server = grpc.aio.server(options=calls.SERVER_OPTIONS)
         server.add_generic_rpc_handlers([Service(coordinator.roster, switchboard, scheduler).handler()])
         try:
@@ -57,6 +57,10 @@ class Call:
     hello: service_pb2.Hello
     context: Context
 
+    @property
+    def analyst(self) -> str | None:
+        return self.party.name if self.party.role == "analyst" else None
+
     async def send(self, message: Message) -> None:
         self.party.check_dates()
         await self.context.write(message.SerializeToString())
@@ -70,24 +74,24 @@ class Service:
 
     def handler(self) -> grpc.GenericRpcHandler:
         """Every call is served as two streams of bytes, so that nothing is read before the caller is known."""
-        methods: dict[str, tuple[Role | None, Callable[[Call], Awaitable[None]]]] = {
-            "Attend": ("site", self._attend),
-            "Describe": (None, self._describe),
-            "Submit": ("analyst", self._submit),
-            "Watch": ("analyst", self._watch),
-            "Collect": ("analyst", self._collect),
-            "List": ("analyst", self._list),
-            "Cancel": ("analyst", self._cancel),
+        methods: dict[str, tuple[list[Role], Callable[[Call], Awaitable[None]]]] = {
+            "Attend": (["site"], self._attend),
+            "Describe": (["site", "analyst", "coordinator"], self._describe),
+            "Submit": (["analyst"], self._submit),
+            "Watch": (["analyst"], self._watch),
+            "Collect": (["analyst"], self._collect),
+            "List": (["analyst", "coordinator"], self._list),
+            "Cancel": (["analyst", "coordinator"], self._cancel),
         }
         handlers: Any = {n: grpc.stream_stream_rpc_method_handler(partial(self._guard, *m)) for n, m in methods.items()}
         return grpc.method_handlers_generic_handler(calls.SERVICE.full_name, handlers)
 
-    async def _guard(self, role: Role | None, method: Callable[[Call], Any], _: object, context: Context) -> None:
+    async def _guard(self, roles: list[Role], method: Callable[[Call], Any], _: object, context: Context) -> None:
         code, party = grpc.StatusCode.UNAUTHENTICATED, None
         try:
             party = self._identify(context)
             code = grpc.StatusCode.PERMISSION_DENIED
-            party.check_role(role or party.role)
+            party.check_role(roles)
             code = grpc.StatusCode.FAILED_PRECONDITION
             await method(Call(party, _hello(party, context), context))
             return
@@ -100,7 +104,7 @@ class Service:
         except Exception as error:
             reason = explain(error)
         _log.info("Refused %s: %r", party or context.peer(), reason)
-        if party and party.role == role == "site" and code is not grpc.StatusCode.ALREADY_EXISTS:
+        if party and [party.role] == roles == ["site"] and code is not grpc.StatusCode.ALREADY_EXISTS:
             self._switchboard.turned_away[party.name] = reason
         with suppress(grpc.aio.InternalError):
             await context.abort(code, reason)
@@ -153,7 +157,7 @@ class Service:
             await call.send(piece)
 
     async def _list(self, call: Call) -> None:
-        for ticket in self._scheduler.tickets(call.party.name):
+        for ticket in self._scheduler.tickets(call.analyst):
             await self._report(call, ticket)
 
     async def _cancel(self, call: Call) -> None:
@@ -162,7 +166,7 @@ class Service:
 
     async def _ticket(self, call: Call) -> Ticket:
         name = service_pb2.JobName.FromString(await anext(_incoming(call), b"")).name
-        return self._scheduler.ticket(call.party.name, name)
+        return self._scheduler.ticket(call.analyst, name)
 
     async def _report(self, call: Call, ticket: Ticket) -> None:
         await call.send(service_pb2.JobStatus(**asdict(self._scheduler.report(ticket))))

@@ -1,5 +1,6 @@
 """The coordinator's line to the sites."""
 
+import operator
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Errand:
     """The ID column, if the analyst named one."""
     checkpoint: Path | None = None
     """Where the ranking is kept, so that it can resume."""
+    aside: Callable[..., Any] = operator.call
+    """Calls a function that may take long and cannot be interrupted."""
 
 
 def refused(refusals: Mapping[str, str]) -> ColonnadeError:

@@ -12,6 +12,7 @@ from protocol.errors import ColonnadeError
 Document = TypeVar("Document", "Submission", "Delivery")
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
+NAME = re.compile("[0-9a-f]{10}")
 MAX_JOB_BYTES = 32 << 20
 TOO_LARGE = f"the job is above the limit of {MAX_JOB_BYTES >> 20} MiB; shorten the catalog"
 
@@ -55,7 +56,7 @@ class Submission:
     id: str | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("[0-9a-f]{10}", self.name) or self.command not in _COMMANDS:
+        if not NAME.fullmatch(self.name) or self.command not in _COMMANDS:
             raise ValueError("an unknown kind of name or of job")
 
     @classmethod
@@ -77,7 +78,11 @@ class Delivery:
 
 def encode(document: Submission | Delivery) -> bytes:
     # Arrays and NumPy's numbers are welcome in a job, as they are in a simulation.
-    return json.dumps(asdict(document), default=lambda value: value.tolist()).encode()
+    text = json.dumps(asdict(document), default=lambda value: value.tolist(), ensure_ascii=False)
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise ColonnadeError("a name in the job is not valid text; check the encoding of your terminal") from None
 
 
 def decode(kind: type[Document], data: bytes) -> Document:
@@ -85,6 +90,7 @@ def decode(kind: type[Document], data: bytes) -> Document:
     try:
         document = storage.rebuild(kind, json.loads(data))
         document.content()
+        encode(document)  # JSON can spell text that no message could carry.
         return document
     except (ValueError, RecursionError):
         raise ColonnadeError(

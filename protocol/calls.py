@@ -1,5 +1,6 @@
 """Both ends of a gRPC connection: pinned mutual TLS, limits, keepalive, and why a call failed."""
 
+import os
 import ssl
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from protocol import certificates, service_pb2
 from protocol.chunks import CHUNK_BYTES
-from protocol.roster import Member
+from protocol.roster import Address, Member
 
 VERSION = 1
 """Of the protocol. Parties work together if they agree on it, whatever their releases."""
@@ -26,6 +27,7 @@ _OPTIONS = [
     # Pings keep an idle link open through firewalls, and show within 25 s that it is dead.
     ("grpc.keepalive_time_ms", 5_000),
     ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),  # For a frozen peer, whose kernel still acknowledges packets.
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
 ]
@@ -55,7 +57,14 @@ def dial(member: Member) -> grpc.Channel:
     credentials = grpc.ssl_channel_credentials(
         certificates.pem_of(member.roster.coordinator.certificate), *member.key_pair
     )
-    return grpc.secure_channel(f"dns:///{member.roster.address}", credentials, _CLIENT_OPTIONS)
+    proxying = "grpc.enable_http_proxy", int(_proxy_variable(member.roster.address) is not None)
+    return grpc.secure_channel(f"dns:///{member.roster.address}", credentials, [*_CLIENT_OPTIONS, proxying])
+
+
+def _proxy_variable(address: Address) -> str | None:
+    """The one that gRPC takes a proxy from, unless no_proxy exempts the address."""
+    named = (name for name in ("grpc_proxy", "https_proxy", "http_proxy") if os.environ.get(name))
+    return None if address.is_loopback else next(named, None)
 
 
 def call(channel: grpc.Channel, method: str, request: object, timeout: float | None = None, **hello: Any) -> Any:
@@ -88,6 +97,13 @@ def diagnose(member: Member) -> tuple[bool, str]:
 
     gRPC tells a party that TLS turned away only "Socket closed", so this asks for the server's certificate.
     """
+    listening, cause = _probe(member)
+    if variable := _proxy_variable(member.roster.address):
+        return listening, f"calls fail by way of the proxy in {variable}, so check that and no_proxy; or else {cause}"
+    return listening, cause
+
+
+def _probe(member: Member) -> tuple[bool, str]:
     address = member.roster.address
     try:
         shown = ssl.get_server_certificate((address.host, address.port), timeout=3)

@@ -319,30 +319,34 @@ class Survey(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Widths(_message.Message):
-    __slots__ = ("widths", "withheld", "cap", "mostly_numbers")
+    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags")
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
     MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
     widths: _containers.RepeatedScalarFieldContainer[int]
     withheld: _containers.RepeatedScalarFieldContainer[int]
     cap: int
     mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ...) -> None: ...
+    tags: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Encode(_message.Message):
     __slots__ = ("features", "logistic")
     class Feature(_message.Message):
-        __slots__ = ("site", "column", "width", "name")
+        __slots__ = ("site", "column", "width", "name", "tag")
         SITE_FIELD_NUMBER: _ClassVar[int]
         COLUMN_FIELD_NUMBER: _ClassVar[int]
         WIDTH_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
+        TAG_FIELD_NUMBER: _ClassVar[int]
         site: int
         column: int
         width: int
         name: str
-        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
+        tag: bytes
+        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ...) -> None: ...
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Encode.Feature]

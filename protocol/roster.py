@@ -35,13 +35,16 @@ class Address:
             raise ColonnadeError(f"{text!r} is not HOST:PORT, such as hub.example.org:7443 or [::1]:7443")
         return cls(found["numbers"] or found["name"], int(found["port"]))
 
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.casefold() == "localhost"
+
     def for_listening(self) -> "Address":
         """A public address may belong to a gateway, so a server behind one listens on every interface."""
-        try:
-            local = ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            local = self.host.casefold() == "localhost"
-        return self if local else Address("::", self.port)
+        return self if self.is_loopback else Address("::", self.port)
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -70,8 +73,10 @@ class Party:
                 f"the certificate of {self} is not valid until {start:%Y-%m-%d %H:%M} UTC; check the machines' clocks"
             )
 
-    def check_role(self, role: Role) -> None:
-        if self.role != role:
+    def check_role(self, roles: Sequence[Role]) -> None:
+        """The message names the first of them."""
+        if self.role not in roles:
+            role = roles[0]
             raise ColonnadeError(
                 f"wrong role: this is the certificate of {self}, which cannot act as "
                 f"{'an' if role == 'analyst' else 'a'} {role}; use the {role}'s own key"
@@ -131,7 +136,7 @@ class Member:
     identity: Identity
 
     @classmethod
-    def read(cls, federation: str | os.PathLike[str], key: str | os.PathLike[str], role: Role | None) -> "Member":
+    def read(cls, federation: str | os.PathLike[str], key: str | os.PathLike[str], *roles: Role) -> "Member":
         """TLS tells a party that it turns away nothing, so each checks its own entry first."""
         roster, secret = Roster.read(federation), certificates.read_key(Path(key))
         party = next((each for each in roster.parties if each.public_key == point_of(secret.public_key())), None)
@@ -139,7 +144,7 @@ class Member:
             raise ColonnadeError(
                 f"the certificate of the key {key} is not listed in {federation}; add it there, at every party"
             )
-        party.check_role(role or party.role)
+        party.check_role(roles or [party.role])
         member = cls(roster, party, Identity(party.name, secret))
         member.check_dates()
         return member

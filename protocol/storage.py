@@ -73,6 +73,15 @@ def write(path: Path, data: bytes) -> None:
         os.close(folder)
 
 
+def stamp(file: str | Path) -> str:
+    """Changes when the file does. Empty if there is none, which whoever reads it will report."""
+    try:
+        status = Path(file).stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def private(path: str, flags: int) -> int:
     """An opener that creates files for their owner alone."""
     return os.open(path, flags, 0o600)

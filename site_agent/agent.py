@@ -2,8 +2,9 @@
 
 import logging
 import traceback
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
@@ -27,6 +28,15 @@ _NO_RECORDS = (
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What the operator has decided. A simulation's one analyst has no name."""
+
+    signers: Signers
+    policy: Policy
+    analysts: Container[str] = ("",)
+
+
+@dataclass(frozen=True)
 class _Answer:
     """A reply, and what the audit log should say of it."""
 
@@ -44,11 +54,11 @@ class _Answer:
 class Agent:
     """Masks are bound to the operation number, so each number gets one answer, and numbers only rise.
 
-    A deployed site serves only the `analysts` of its roster.
+    `terms` is called for each job. A deployed site keeps its ledger and its audit log in `state`.
     """
 
-    def __init__(self, identity: Identity, signers: Signers, policy: Policy, analysts: Container[str] = ("",)) -> None:
-        self._identity, self._signers, self._policy, self._analysts = identity, signers, policy, analysts
+    def __init__(self, identity: Identity, terms: Callable[[], Terms], state: Path | None = None) -> None:
+        self._identity, self._terms, self._state = identity, terms, state
         self._greeting = pb.Greet()
         self._session: Session | None = None
         self._inbox = chunks.Inbox()
@@ -106,16 +116,23 @@ class Agent:
     def _greet(self, request: pb.Greet) -> None:
         job, analyst = request.job[:_LONGEST_NAME], request.analyst[:_LONGEST_NAME]
         self._greeting, self._session = pb.Greet(job=job, analyst=analyst), None
-        if analyst not in self._analysts:
+        try:
+            terms = self._terms()
+        except ColonnadeError as error:
+            _log.error("%s", error)
+            raise ColonnadeError(
+                "its policy or its federation file has a fault; its operator should read its log"
+            ) from None
+        if analyst not in terms.analysts:
             raise ColonnadeError(
                 f"its federation file does not list the analyst {analyst!r}; ask its operator to add the certificate"
             )
         _log.info("Job %r, for analyst %r", job, analyst)
-        ledger = Ledger(self._policy.state, analyst, job) if self._policy.state else None
-        self._session = Session(self._identity, self._signers, self._policy, ledger)
+        ledger = Ledger(self._state, analyst, job) if self._state else None
+        self._session = Session(self._identity, terms.signers, terms.policy, ledger)
 
     def _audit(self, answer: _Answer) -> None:
-        if self._policy.state:
+        if self._state:
             record = audit.Record(
                 time=storage.now(),
                 analyst=self._greeting.analyst,
@@ -127,14 +144,14 @@ class Agent:
                 bytes=len(answer.data),
                 refusal=answer.refusal,
             )
-            audit.append(self._policy.state, record)
+            audit.append(self._state, record)
 
 
 def _explain(error: Exception) -> str:
     """What the other parties are told. Another library's text may quote a cell, so it is not even logged."""
     match error:
         case storage.StateError() | OSError():
-            _log.error("Cannot keep records: %s", error if isinstance(error, ColonnadeError) else error.strerror)
+            _log.error("Cannot keep records: %s", error)
             return _NO_RECORDS
         case ColonnadeError():
             _log.info("Refused: %r", str(error)[:_LONGEST_REFUSAL])

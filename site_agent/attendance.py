@@ -6,35 +6,41 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NoReturn
 
 import grpc
 
-from protocol import calls
+from protocol import calls, storage
 from protocol.errors import ColonnadeError
-from protocol.roster import Member
-from site_agent.agent import Agent
+from protocol.roster import Member, Roster
+from site_agent.agent import Agent, Terms
+from site_agent.ledger import Ledger
 from site_agent.policy import Policy, is_pattern
 
 _log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0  # Seconds between attempts.
+_REMEMBERED = 10
 _MOST_LABELS = 20  # A call's metadata must be short.
 
 
 class Attendant:
-    def __init__(self, site: Member, policy: Policy) -> None:
-        self._site = site
-        self._agent = Agent(site.identity, site.roster.signers, policy, site.roster.having("analyst"))
-        self._labels = [label for label in policy.labels if not is_pattern(label)][:_MOST_LABELS]
+    """It reads the policy and the roster again for each job, so that a tighter rule holds at once."""
+
+    def __init__(self, site: Member, federation: str, policy: str, state: Path) -> None:
+        self._site, self._federation, self._policy, self._state = site, federation, policy, state
+        self._agent = Agent(site.identity, self._terms, state)
         self._process = secrets.token_bytes(16)
         self._busy = threading.Lock()
         self._requests = queue.SimpleQueue[bytes | None]()
-        self._failures = 0
+        self._failures: list[str] = []
+        """Their causes, since it was last connected."""
 
     def attend(self) -> NoReturn:
         """Raises once a certificate expires, or another process takes this site's place."""
-        told = suspected = ""
+        blank = Ledger(self._state).is_blank()
+        _log.info("State is in %s%s", self._state, ". It is new, so the first job sets the row sets" * blank)
         while True:
             try:
                 self._call()
@@ -42,23 +48,33 @@ class Attendant:
                 if error.code() is grpc.StatusCode.ALREADY_EXISTS:
                     raise ColonnadeError(error.details()) from None
                 cause = calls.diagnose(self._site)[1] if calls.is_link_failure(error) else error.details() or ""
-                # One failure is no evidence: the coordinator may have come up just after it.
-                if self._failures and cause == suspected != told:
-                    _log.warning("Still dialling, but %s", told := cause)
-                suspected = cause
-            if not self._failures:
-                told = ""
-            time.sleep(min(_FIRST_PAUSE * 2 ** min(self._failures, 10), _LONGEST_PAUSE))
-            self._failures += 1
+                self._failures = [*self._failures[-_REMEMBERED:], cause]
+                # Once is no evidence, since the coordinator may have come up just after the call.
+                if self._failures.count(cause) == 2:
+                    _log.warning("Still dialling, but %s", cause)
+            time.sleep(min(_FIRST_PAUSE * 2 ** len(self._failures), _LONGEST_PAUSE))
+
+    def _terms(self) -> Terms:
+        roster, policy = Roster.read(self._federation), Policy.read(self._policy)
+        if policy.state != self._state or roster.signers.get(self._site.party.name) != self._site.party.public_key:
+            raise ColonnadeError("The site's state folder or its own certificate has changed; restart it")
+        return Terms(roster.signers, policy, roster.having("analyst"))
+
+    def _labels(self) -> list[str]:
+        try:
+            return [label for label in Policy.read(self._policy).labels if not is_pattern(label)][:_MOST_LABELS]
+        except ColonnadeError:
+            return []  # The next job reports it.
 
     def _call(self) -> None:
         """Replies are worked out in gRPC's sending thread, so this one notices a dead line even in a long step."""
         self._requests = requests = queue.SimpleQueue[bytes | None]()
         with calls.dial(self._site) as channel:
-            line = calls.call(channel, "Attend", self._replies(requests), process=self._process, labels=self._labels)
+            replies = self._replies(requests, storage.stamp(self._policy))
+            line = calls.call(channel, "Attend", replies, process=self._process, labels=self._labels())
             welcomed = calls.HELLO in dict(line.initial_metadata() or ())
             if welcomed:
-                self._failures = 0
+                self._failures = []
                 _log.info("Connected to the coordinator at %s as %s", self._site.roster.address, self._site.party)
             try:
                 for request in line:
@@ -72,10 +88,15 @@ class Attendant:
                 if welcomed:
                     _log.info("Lost the coordinator")
 
-    def _replies(self, requests: queue.SimpleQueue[bytes | None]) -> Iterator[bytes]:
-        for request in iter(requests.get, None):
+    def _replies(self, requests: queue.SimpleQueue[bytes | None], stamp: str) -> Iterator[bytes]:
+        """Hangs up if the policy changes, since the next call tells the coordinator of its labels."""
+        while storage.stamp(self._policy) == stamp:
+            try:
+                request = requests.get(timeout=1)
+            except queue.Empty:
+                continue
             with self._busy:
-                if requests is not self._requests:  # It waited so long that a newer call has overtaken it.
+                if request is None or requests is not self._requests:  # A newer call has overtaken it.
                     return
                 reply = self._agent.handle(request)
             yield reply

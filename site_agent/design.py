@@ -1,19 +1,22 @@
 """Builds a site's block of the model matrix, within the policy."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats
 from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
+from protocol.handshake import Identity
 from protocol.keys import Seat
 from protocol.products import Layout
 from site_agent.alignment import Cohort
-from site_agent.cells import Column, mostly_numbers
+from site_agent.cells import Column, Text, mostly_numbers
 from site_agent.encoding import Encoding, Scaling
 from site_agent.ledger import Ledger
 from site_agent.policy import Rules
@@ -34,8 +37,9 @@ class Design:
 class Designer:
     """Fits encodings, and counts the model columns of all sites against the cap: for the job, and in the ledger."""
 
-    def __init__(self, cohort: Cohort, rules: Rules, seat: Seat, ledger: Ledger | None) -> None:
-        self._cohort, self._rules, self._seat, self._ledger = cohort, rules, seat, ledger
+    def __init__(self, cohort: Cohort, rules: Rules, seat: Seat, identity: Identity, ledger: Ledger | None) -> None:
+        self._cohort, self._rules, self._seat = cohort, rules, seat
+        self._identity, self._ledger = identity, ledger
         self._order = np.argsort(cohort.rows.sets.codes, kind="stable")
         ends = np.cumsum(cohort.rows.sets.counts).tolist()
         self._row_sets = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
@@ -53,7 +57,16 @@ class Designer:
             withheld=[encoding.withheld for encoding in encodings],
             cap=self._rules.column_cap(self._training_rows),
             mostly_numbers=mostly_numbers(request.columns, columns),
+            tags=on_every_core(self._tag, columns),
         )
+
+    def _tag(self, column: Column) -> bytes:
+        """It depends on neither the holdout nor the order of the file's rows."""
+        if not self._ledger:
+            return b""
+        shared = column[self._cohort.rows.positions]
+        values = pc.rank(shared.names).to_numpy()[shared.codes] if isinstance(shared, Text) else shared
+        return self._identity.private_tag("column", hashlib.sha256(values.data).digest())[:8]
 
     def encode(self, request: pb.Encode) -> Design:
         layout = self._admit(request.features)
@@ -87,7 +100,7 @@ class Designer:
         if excess := self._rules.excess([*(self._modelled | asked).items()], self._training_rows):
             raise ColonnadeError(f"the job needs {excess}; name fewer with --features")
         if self._ledger:
-            self._ledger.admit_columns(asked, self._rules, self._training_rows)
+            self._ledger.admit_columns({(f.name, f.tag): f.width for f in features}, self._rules, self._training_rows)
         self._modelled |= asked
         return Layout(self._training_rows, tuple(widths))
 

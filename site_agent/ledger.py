@@ -3,11 +3,13 @@
 The server and the operator's commands share the file, so every change reads it afresh under a lock.
 """
 
+import base64
+import hashlib
 import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,22 @@ from protocol.errors import ColonnadeError
 from site_agent.policy import Rules
 from site_agent.row_sets import RowSets
 
-_MOST_PENDING = 100
-_COLUMNS = "columns"
+_MOST_PENDING = 20
 _APPROVAL = "its operator can allow this with `colonnade site pending` and `colonnade site approve`"
+_SIZES = "{:,} training, {:,} validation and {:,} test rows"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Names some row sets. The holdout is part of it, or whether a nearby one is allowed would betray a draw."""
+
+    rows: str
+    """A digest of the draws, which lie in a file of that name."""
+    holdout: float
+
+    @classmethod
+    def of(cls, sets: RowSets) -> "Split":
+        return cls(hashlib.sha256(sets.draws.tobytes()).hexdigest(), sets.holdout)
 
 
 @dataclass(frozen=True)
@@ -31,22 +46,27 @@ class Pending:
     job: str
     request: str
     """What approving it allows, for the operator's eyes."""
-    subject: str
-    """The digest of some row sets, or "columns"."""
+    split: Split | None
+    """None asks for a reset of the count of model columns."""
+
+
+@dataclass(frozen=True)
+class _Draws:
+    float64: str
+    """Little-endian, in Base64."""
 
 
 @dataclass
 class _Book:
-    row_sets: dict[str, float] = field(default_factory=dict)
-    """The holdouts of those that were answered about, by digest. Their draws are in files of their own."""
-    approved: list[str] = field(default_factory=list)
+    allowed: list[Split] = field(default_factory=list)
     columns: dict[str, int] = field(default_factory=dict)
-    """Model columns by feature, over all sites."""
+    """Model columns over all sites, by a feature's name and, after a space, the tag of its values."""
     pending: list[Pending] = field(default_factory=list)
     requests: int = 0
 
-    def allows(self, sets: RowSets) -> bool:
-        return not self.row_sets or sets.digest in self.row_sets or sets.digest in self.approved
+    @property
+    def splits(self) -> list[Split]:
+        return [*self.allowed, *(request.split for request in self.pending if request.split)]
 
 
 @dataclass(frozen=True)
@@ -57,72 +77,82 @@ class Ledger:
     analyst: str = ""
     job: str = ""
 
+    def is_blank(self) -> bool:
+        return not self._read().allowed
+
     def allows(self, sets: RowSets) -> bool:
-        return self._read().allows(sets)
+        return self.is_blank() or Split.of(sets) in self._read().allowed
 
     def admit_rows(self, sets: RowSets, rules: Rules, label: str) -> None:
         """The first row sets are free. Others need approval, since two exact answers can differ by one person."""
+        split = Split.of(sets)
         with self._editing() as book:
-            if not book.allows(sets):
-                self._queue(book, sets.digest, self._compare(book, sets, label))
-                raise ColonnadeError(
-                    f"the row sets for the label {label!r} with --holdout {sets.holdout:g} differ from those that "
-                    f"it has answered about (recorded row sets); {_APPROVAL}"
-                )
-            rules.check_row_sets(sets.counts, sets.holdout)
-            if sets.digest not in book.row_sets:
-                storage.write(self._draws_file(sets.digest), sets.draws.astype("<f8").tobytes())
-                book.row_sets[sets.digest] = sets.holdout
+            if split in book.allowed:
+                return
+            if not book.allowed:
+                rules.check_row_sets(sets.counts, sets.holdout)
+            if not self._file(split).exists():
+                storage.save(self._file(split), _Draws(base64.b64encode(sets.draws.astype("<f8").data).decode()))
+            if not book.allowed:
+                book.allowed.append(split)
+                return
+            about = f"{_SIZES.format(*sets.counts)} (label {label!r}, holdout {sets.holdout:g})"
+            self._queue(book, split, f"Answer about other row sets: {about}.")
+            raise ColonnadeError(
+                f"the row sets for the label {label!r} with --holdout {sets.holdout:g} differ from those that "
+                f"it has answered about (recorded row sets); {_APPROVAL}"
+            )
 
-    def admit_columns(self, widths: Mapping[str, int], rules: Rules, training_rows: int) -> None:
+    def admit_columns(self, features: Mapping[tuple[str, bytes], int], rules: Rules, training_rows: int) -> None:
+        """`features` has widths by name and tag. Under an old name, new values are a new column."""
         with self._editing() as book:
-            counted = book.columns | {name: max(width, book.columns.get(name, 0)) for name, width in widths.items()}
-            if excess := rules.excess([*counted.items()], training_rows):
+            asked = {f"{name} {tag.hex()}": width for (name, tag), width in features.items()}
+            counted = book.columns | {key: max(width, book.columns.get(key, 0)) for key, width in asked.items()}
+            if excess := rules.excess([(key.rpartition(" ")[0], n) for key, n in counted.items()], training_rows):
                 request = (
                     f"Reset the count of model columns, now {sum(book.columns.values())}. The job would make it "
                     f"{excess}. After a reset, a site with many columns could in time solve for one of yours."
                 )
-                self._queue(book, _COLUMNS, request)
-                raise ColonnadeError(f"with earlier jobs, this one needs {excess}; {_APPROVAL}")
+                self._queue(book, None, request)
+                raise ColonnadeError(
+                    f"with earlier jobs, this one needs {excess}; use fewer (--features, --top), or {_APPROVAL}"
+                )
             book.columns = counted
 
     def pending(self) -> list[Pending]:
-        return self._read().pending
+        """Row sets are compared with all the others, since two that are approved together can be close too."""
+        book = self._read()
+        known = {}
+        for split in book.splits if book.pending else ():
+            with suppress(FileNotFoundError, storage.StateError):
+                draws = np.frombuffer(base64.b64decode(storage.load(self._file(split), _Draws).float64), "<f8")
+                known[split] = RowSets(draws, split.holdout)
+        return [
+            replace(each, request=f"{each.request} {_nearest(book, each.split, known)}") if each.split else each
+            for each in book.pending
+        ]
 
     def approve(self, numbers: Collection[int]) -> list[Pending]:
-        waiting = [request.number for request in self.pending()]
-        if unknown := [number for number in numbers if number not in waiting]:
-            raise ColonnadeError(f"no request {unknown[0]} is pending; list them with `colonnade site pending`")
+        granted = [request for request in self.pending() if request.number in numbers]
+        if unknown := set(numbers) - {request.number for request in granted}:
+            raise ColonnadeError(f"no request {min(unknown)} is pending; list them with `colonnade site pending`")
         if os.geteuid() == 0 != self.folder.stat().st_uid:
             raise ColonnadeError(f"run this as the owner of {self.folder}, or the site could not read the result")
         with self._editing() as book:
-            granted = [request for request in book.pending if request.number in numbers]
-            book.pending = [request for request in book.pending if request not in granted]
-            for request in granted:
-                if request.subject == _COLUMNS:
-                    book.columns = {}
-                else:
-                    book.approved.append(request.subject)
+            book.pending = [request for request in book.pending if request.number not in numbers]
+            book.allowed += [request.split for request in granted if request.split]
+            if any(request.split is None for request in granted):
+                book.columns = {}
         return granted
 
-    def _queue(self, book: _Book, subject: str, request: str) -> None:
-        if all(earlier.subject != subject for earlier in book.pending):
+    def _queue(self, book: _Book, split: Split | None, request: str) -> None:
+        if all(earlier.split != split for earlier in book.pending):
             book.requests += 1
-            book.pending.append(Pending(book.requests, storage.now(), self.analyst, self.job, request, subject))
+            book.pending.append(Pending(book.requests, storage.now(), self.analyst, self.job, request, split))
             del book.pending[:-_MOST_PENDING]
 
-    def _compare(self, book: _Book, sets: RowSets, label: str) -> str:
-        earlier = [RowSets(np.fromfile(self._draws_file(key), "<f8"), share) for key, share in book.row_sets.items()]
-        changes, holdout = min(((sets.differences(other), other.holdout) for other in earlier), key=lambda x: sum(x[0]))
-        sizes = "{:,} training, {:,} validation and {:,} test rows"
-        return (
-            f"Answer about other row sets: {sizes.format(*sets.counts)} (label {label!r}, holdout {sets.holdout:g}). "
-            f"The nearest so far (holdout {holdout:g}) differ by {sizes.format(*changes)}. "
-            "Where that is only a few, the two answers together can show those people."
-        )
-
-    def _draws_file(self, digest: str) -> Path:
-        return self.folder / f"rows-{digest[:16]}.bin"
+    def _file(self, split: Split) -> Path:
+        return self.folder / f"rows-{split.rows[:16]}.json"
 
     def _read(self) -> _Book:
         try:
@@ -140,3 +170,18 @@ class Ledger:
             finally:
                 if book != before:
                     storage.save(self.folder / "ledger.json", book)
+                    for unused in {*map(self._file, before.splits)} - {*map(self._file, book.splits)}:
+                        unused.unlink(missing_ok=True)
+
+
+def _nearest(book: _Book, split: Split, known: Mapping[Split, RowSets]) -> str:
+    if known.keys() != {*book.splits}:
+        return "They cannot be compared with the others, since a rows file in the state folder is lost or damaged."
+    gaps = {other: known[split].differences(sets) for other, sets in known.items() if other != split}
+    # One set that differs by a person is enough to show them.
+    other = min(gaps, key=lambda each: min(filter(None, gaps[each]), default=np.inf))
+    kind = "allowed" if other in book.allowed else "pending"
+    return (
+        f"The nearest others ({kind}, holdout {other.holdout:g}) differ by {_SIZES.format(*gaps[other])}. "
+        "Where that is only a few, the two answers together can show those people."
+    )

@@ -104,6 +104,10 @@ class Policy:
         path, title = Path(file), f"the policy {file}"
         given = settings.read_toml(path, title)
         settings.check(given, title, _OFFER | _RULES, required=["data", "id", "labels", "columns"])
+        if not given["labels"]:
+            raise ColonnadeError(
+                f"{title} permits no label, so no job could run; name one, even if other sites hold it"
+            )
         rules = Rules.of({"share_labels": False} | {key: given[key] for key in given.keys() & _RULES.keys()})
         data, state = (path.parent / name for name in (given["data"], given.get("state", f"{path.stem}.state")))
         return cls(data, given["id"], given["labels"], given["columns"], rules, state)

@@ -1,6 +1,5 @@
 """Which rows train, validate and test. A row's set follows from its ID, whatever the other rows are."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,11 +30,13 @@ class RowSets:
     def counts(self) -> list[int]:
         return np.bincount(self.codes, minlength=3).tolist()
 
-    @cached_property
-    def digest(self) -> str:
-        """The holdout is part of it. Otherwise whether a nearby one gives the same sets would betray a draw."""
-        return hashlib.sha256(self.draws.tobytes() + repr(self.holdout).encode()).hexdigest()
-
     def differences(self, other: "RowSets") -> list[int]:
         """For each set, the rows that only one of the two has in it."""
+        if np.array_equal(self.draws, other.draws):
+            return [int(np.count_nonzero((self.codes == k) != (other.codes == k))) for k in range(3)]
         return [len(np.setxor1d(self.draws[self.codes == k], other.draws[other.codes == k])) for k in range(3)]
+
+    @property
+    def expected_counts(self) -> list[int]:
+        """Near `counts`, and they say nothing about any ID."""
+        return [round(len(self.draws) * share) for share in (1 - self.holdout, self.holdout / 2, self.holdout / 2)]

@@ -1,10 +1,9 @@
 """One job at one site: which request leads to which step, and in what order they may come."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TypeVar
 
-from protocol import ids
+from protocol import ids, storage
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 from protocol.handshake import Handshake, Identity, Signers
@@ -20,6 +19,7 @@ from site_agent.training import Trainer
 Stage = TypeVar("Stage")
 
 _OPENING = ("greet", "introduce", "agree", "open", "keep")
+_ABOUT_THE_LABEL = "keep", "share_labels", "adopt_labels", "relevance", "encode", "multiply", "solve", "score", "weigh"
 
 
 class Session:
@@ -61,20 +61,20 @@ class Session:
         """The site's columns that a request is about, even if it is refused."""
         offered = self._rows.offered if self._rows else []
         numbers: Iterable[int] = self._modelled
-        match request.WhichOneof("body"):
+        kind = request.WhichOneof("body")
+        label = [self._site.label] if self._site and kind in _ABOUT_THE_LABEL else []
+        match kind:
             case "open":
                 return [request.open.id or self._policy.id, request.open.label]
-            case "keep" | "share_labels" | "adopt_labels" if self._site:
-                return [self._site.label]
+            case "keep" | "share_labels" | "adopt_labels":
+                return label
             case "relevance" | "survey":
                 numbers = request.relevance.columns or request.survey.columns
             case "redundancy":
                 numbers = own_columns(request.redundancy, self._handshake.seat.site)
             case "encode":
                 numbers = self._own(request.encode)
-            case "close":
-                return []
-        return [offered[number] for number in sorted(set(numbers)) if number < len(offered)]
+        return [offered[number] for number in sorted(set(numbers)) if number < len(offered)] + label
 
     def _own(self, request: pb.Encode) -> list[int]:
         return [feature.column for feature in request.features if feature.site == self._handshake.seat.site]
@@ -89,7 +89,7 @@ class Session:
                 self._key = self._handshake.agree(request.agree.secrets.sealed)
                 return pb.Reply(agreed=pb.Done())
             case "open":
-                edition = self._identity.private_tag(repr(self._policy), _stamp(self._policy.data))
+                edition = self._identity.private_tag(repr(self._policy), storage.stamp(self._policy.data))
                 self._site = OpenSite(self._policy, request.open, _reached(self._key).derive("ids"))
                 self._site.summary.edition = edition
                 return pb.Reply(opened=self._site.summary)
@@ -98,7 +98,7 @@ class Session:
     def _keep(self, request: pb.Keep, site: OpenSite) -> pb.Kept:
         rows, rules = site.keep(request), self._policy.rules
         if request.trial:
-            rules.check_row_sets([len(rows.ids)], 0)
+            rules.check_row_sets(rows.sets.expected_counts, request.holdout)
             reply = pb.Kept(needs_approval=bool(self._ledger and not self._ledger.allows(rows.sets)))
         else:
             if self._ledger:
@@ -124,7 +124,7 @@ class Session:
             labels = Labels.from_bytes(self._handshake.unseal(holder, "labels", sealed), len(rows.ids))
         wanted = request.classes if request.HasField("classes") else None
         self._cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted))
-        self._designer = Designer(self._cohort, self._policy.rules, self._handshake.seat, self._ledger)
+        self._designer = Designer(self._cohort, self._policy.rules, self._handshake.seat, self._identity, self._ledger)
         return pb.LabelKind(classes=self._cohort.classes)
 
     def _compute(self, request: pb.Request, cohort: Cohort, key: Key) -> pb.Reply:
@@ -157,14 +157,6 @@ class Session:
             case "weigh":
                 return pb.Reply(gradients=_reached(self._trainer).weigh(request.weigh, key))
         raise _out_of_order()
-
-
-def _stamp(file: Path) -> str:
-    try:
-        status = file.stat()
-    except OSError:
-        return ""  # The reader says what is wrong.
-    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _reached(stage: Stage | None) -> Stage:

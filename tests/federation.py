@@ -78,7 +78,7 @@ class Federation:
         return self.folder / f"{party}.key"
 
     def member(self, party, roster=None):
-        return Member.read(roster or self.file, self.key(party), None)
+        return Member.read(roster or self.file, self.key(party))
 
     def options(self, party="risk", roster=None):
         return [f"--federation={roster or self.file}", f"--key={self.key(party)}"]

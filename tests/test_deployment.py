@@ -11,6 +11,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -133,11 +134,46 @@ def test_cancelling_a_running_job_does_not_disturb_the_next(federation, analyst)
     federation.set_trap("b", "weigh")
     doomed = analyst.start(Run(label="y"))
     federation.trapped("b")
-    assert analyst.cancel(doomed).state == "cancelled"
+    with federation.analyst("hub") as operator:
+        assert operator.jobs()[-1].name == doomed
+        assert operator.cancel(doomed).state == "cancelled"
     following = analyst.start(Rank(label="y"))
     federation.release("b")
     assert analyst.fetch(following) == simulated(federation, Rank(label="y"))
     assert [record["kind"] for record in federation.audit("b", doomed)][-2:] == ["weigh", "close"]
+
+
+def test_cancelling_a_hard_selection_stops_its_solver(federation, analyst):
+    costs = np.random.default_rng(0).uniform(1, 1000, (300, 15))
+    rows = [
+        Variant(f"fee {k}", {f"r{j}": cost for j, cost in enumerate(row)}, gain=row.sum())
+        for k, row in enumerate(costs)
+    ]
+    catalog = [*rows, Variant("n0", rows[0].costs, requires=[row.feature for row in rows])]
+    name = analyst.start(Select(label="y", budget=Budget(catalog, dict.fromkeys(rows[0].costs, 70_000))))
+    hub = psutil.Process(federation.processes["hub"].pid)
+    [solver] = eventually(lambda: [child for child in hub.children() if child.cpu_times().user > 2])
+    analyst.cancel(name)
+    eventually(lambda: not solver.is_running())
+    assert analyst.submit(Rank(label="y")).ranking
+
+
+def test_a_changed_policy_or_roster_holds_from_the_next_job(cli, small):
+    analyst = small.start_all().analyst()
+    assert len(analyst.submit(Rank(label="y")).ranking) == 3
+    small.write_policy("a", columns=["n0"])
+    assert {entry.feature for entry in analyst.submit(Rank(label="y")).ranking} == {"a.n0", "b.n1"}
+    for site in "ab":
+        small.write_policy(site, labels=["secret"], share_labels=True)
+    eventually(lambda: "label secret" in cli("check", *small.options()).out)
+    small.write_policy("a", colums=["n0"])
+    with pytest.raises(ColonnadeError, match="site a: its policy or its federation file has a fault"):
+        analyst.submit(Rank(label="y"))
+    assert "unknown key 'colums'" in small.log("a")
+    small.write_roster("federation.toml", analysts=["legal"])
+    small.write_policy("a")
+    with pytest.raises(ColonnadeError, match="does not list the analyst 'risk'"):
+        analyst.submit(Rank(label="y"))
 
 
 @pytest.mark.parametrize(
@@ -175,8 +211,10 @@ def test_an_analyst_cannot_attend_and_a_site_cannot_submit(federation, analyst):
     posing = refusal(federation.member("risk"), "Attend", iter([]))
     assert posing.code() is grpc.StatusCode.PERMISSION_DENIED
     assert "analyst risk, which cannot act as a site" in posing.details()
+    assert "wrong role" in refusal(federation.member("a"), "List", service_pb2.Nothing()).details()
+    name = analyst.start(Rank(label="y"))
     for party in ("a", "hub"):
-        assert "wrong role" in refusal(federation.member(party), "List", service_pb2.Nothing()).details()
+        assert "wrong role" in refusal(federation.member(party), "Collect", service_pb2.JobName(name=name)).details()
     assert analyst.submit(Rank(label="y")).ranking
 
 
@@ -234,7 +272,8 @@ def test_a_coordinator_that_is_not_there_is_named(cli, federation, monkeypatch):
     cli("rank", "--label=y", *federation.options("risk", roster)).fails_with("cannot reach", address, "colonnade serve")
 
 
-def test_the_address_may_be_a_name(federation):
+def test_the_address_may_be_a_name_and_loopback_needs_no_proxy(federation, monkeypatch):
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{free_port()}")
     with federation.analyst(roster=federation.write_roster("named.toml", f"localhost:{federation.port}")) as analyst:
         assert analyst.submit(Rank(label="y")).ranking
 
@@ -259,13 +298,14 @@ def submission(**changes):
         ([], "could not be read"),
         ([service_pb2.Piece(data=b"[" * 100_000).SerializeToString()], "could not be read"),
         (submission(name="../../escape"), "could not be read"),
+        (submission(id="\udce9"), "not valid text"),
         (submission(command="export"), "could not be read"),
         (submission(settings={"label": "y", "min_rows": 1}), "could not be read"),
         (submission(settings={"label": "y", "bins": 10**6}), "--bins"),
         ([service_pb2.Piece(data=bytes(9 << 20)).SerializeToString()], ""),
         ([service_pb2.Piece(data=bytes(1 << 20)).SerializeToString()] * 40, "above the limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_malformed_or_oversized_job_is_refused_and_the_service_stays_up(federation, analyst, pieces, words):
     before = analyst.jobs()
@@ -379,7 +419,8 @@ def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
     for table, words in [
         (TABLE.assign(y=1 - TABLE.y), "differs between sites a and b"),
         (TABLE.set_axis(TABLE.index + 1000), "no ID is shared"),
-        (TABLE.set_axis(TABLE.index.where(TABLE.index < 60, TABLE.index + 1000)), "60 shared rows: 10.0% of a"),
+        (TABLE.set_axis(TABLE.index.where(TABLE.index < 11, TABLE.index + 1000)), "Only 11 IDs are shared"),
+        (TABLE.set_axis(TABLE.index.where(TABLE.index < 240, TABLE.index + 1000)), "240 shared rows: 40.0% of a"),
     ]:
         write({"b": table[["y", "n1"]]})
         assert words in faults()

@@ -135,9 +135,9 @@ def test_the_cap_counts_every_model_of_a_job():
     transport = InlineTransport({file.stem: Policy(file, "id", ["y"]) for file in wide_sites()})
     federation = align(Sites(transport, quiet), Train(label="y", holdout=0))
     first, second = federation.features.offered[:11], federation.features.offered[11:]
-    design.build(federation, design.survey(federation, first).widths, logistic=False)
+    design.build(federation, design.survey(federation, first), first, logistic=False)
     with pytest.raises(ColonnadeError, match="needs 21 model columns"):
-        design.build(federation, design.survey(federation, second).widths, logistic=False)
+        design.build(federation, design.survey(federation, second), second, logistic=False)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from colonnade import ColonnadeError, Rank, Run, Train
@@ -15,8 +17,9 @@ from coordinator.jobs import Check
 from coordinator.progress import quiet
 from coordinator.sites import Errand
 from optimizer.ranking import Ranking
-from protocol import chunks, storage
+from protocol import chunks, ids, storage
 from protocol import messages_pb2 as pb
+from site_agent.agent import Agent, Terms
 from site_agent.policy import Policy
 from tests.cases import mixed_table, submit, write
 from tests.federation import Federation
@@ -36,11 +39,15 @@ class Sites:
             Path(f"{name}.state").mkdir()
 
     def run(self, job, name="first", **errand):
-        self._agents = InlineTransport({site: Policy.read(f"{site}.toml") for site in self.sites})
+        self._agents = {site: self._agent(site) for site in self.sites}
         return execute(job, self, quiet, Errand(name, **errand))
 
+    def _agent(self, site):
+        member, policy = self.federation.member(site), Policy.read(f"{site}.toml")
+        return Agent(member.identity, lambda: Terms(member.roster.signers, policy), policy.state)
+
     def call(self, requests):
-        replies = self._agents.call(requests)
+        replies = {site: self._agents[site].handle(request) for site, request in requests.items()}
         for site, reply in replies.items():
             self.sent[site].append(reply)
         return replies
@@ -77,6 +84,17 @@ def test_one_person_dropped_at_another_site_is_a_new_row_set_and_the_operator_se
     assert "differ by 1 training, 0 validation and 0 test rows" in approve_everything(cli, "a")
 
 
+def test_two_requests_that_are_close_to_each_other_are_shown_as_such(cli):
+    sites = Sites()
+    sites.run(Rank(label="y", holdout=0))
+    draws = np.sort(ids.uniform("row set", pa.array(map(str, TABLE.index))))
+    for holdout in draws[300:302].tolist():
+        with pytest.raises(ColonnadeError, match="site approve"):
+            sites.run(Rank(label="y", holdout=holdout))
+    for request in cli("site", "pending", "--policy=a.toml", "--json").json["pending"]:
+        assert re.search(r"\(pending, holdout [\d.]+\) differ by 1 training", request["request"])
+
+
 def test_the_same_rows_in_another_order_need_no_approval():
     sites = Sites()
     first = sites.run(Rank(label="y"))
@@ -84,11 +102,14 @@ def test_the_same_rows_in_another_order_need_no_approval():
     assert sites.run(Rank(label="y")) == first
 
 
-def test_neither_a_check_nor_a_job_with_too_few_rows_fixes_the_row_sets():
+def test_neither_a_check_nor_a_job_with_a_mistake_fixes_the_row_sets():
     sites = Sites()
     assert sites.run(Check(label="y", holdout=0.5)).shared == 600
-    with pytest.raises(ColonnadeError, match="min_rows"):
-        sites.run(Rank(label="y", holdout=0.01))
+    for kind in (Check, Rank):
+        with pytest.raises(ColonnadeError, match=r"min_rows.*--holdout 0.01"):
+            sites.run(kind(label="y", holdout=0.01))
+    with pytest.raises(ColonnadeError, match="unknown feature"):
+        sites.run(Train(label="y", holdout=0.5, features=["typo"]))
     sites.run(Rank(label="y"))
     assert sites.run(Check(label="y", holdout=0.5)).unapproved == ["a", "b"]
 
@@ -119,6 +140,19 @@ def test_model_columns_are_counted_across_jobs_until_the_operator_resets_the_cou
     assert len(train(20, 22).coefficients) == 4
 
 
+def test_new_values_under_old_names_count_as_new_model_columns():
+    def wide(seed):
+        return pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 12))).add_prefix("x").assign(y=TABLE.y)
+
+    sites, job = Sites({"a": TABLE[["y", "colour"]][:60], "b": wide(0)}), Train(label="y", holdout=0, l2=1)
+    sites.run(job)
+    write({"a": TABLE[["y", "colour"]][:60][::-1], "b": wide(0)[::-1]})
+    sites.run(job)
+    write({"b": wide(1)})
+    with pytest.raises(ColonnadeError, match=r"site a: with earlier jobs, this one needs 27 model columns"):
+        sites.run(job)
+
+
 def test_an_id_column_other_than_the_policys_is_refused():
     sites = Sites()
     with pytest.raises(ColonnadeError, match=r"site a: the policy does not permit 'n0' as the ID column \(id\)"):
@@ -144,6 +178,7 @@ def test_the_audit_summary_says_who_got_what_about_which_columns(cli):
     summary = cli("site", "audit", "--policy=a.toml", "--json").json
     assert summary["jobs"]["training"]["bytes"] == sent
     assert summary["columns"]["colour"]["kinds"] == ["redundancy", "relevance"]
+    assert "relevance" in summary["columns"]["y"]["kinds"]
     assert summary["columns"]["n0"]["jobs"] == ["ranking", "training"]
     assert {"upload", "weigh"} < set(summary["columns"]["n0"]["kinds"])
     assert [(each["job"], each["columns"]) for each in summary["refusals"]] == [("prying", ["id", "colour"])]
@@ -186,7 +221,7 @@ def test_state_is_private_versioned_and_whole_after_a_failed_write(monkeypatch):
     Sites().run(Rank(label="y"))
     ledger = Path("a.state/ledger.json")
     before = ledger.read_bytes()
-    assert json.loads(before)["format"] == 1
+    assert [json.loads(file.read_text())["format"] for file in ledger.parent.glob("*.json")] == [1, 1]
     assert {path.stat().st_mode & 0o077 for path in ledger.parent.iterdir() if path.suffix != ".lock"} == {0}
     monkeypatch.setattr(os, "fsync", lambda file: os.close(-1))
     with pytest.raises(OSError, match="descriptor"):

@@ -1,4 +1,4 @@
-"""Processes that are killed or stuck in the middle of a job."""
+"""Processes that are killed, frozen or stuck in the middle of a job."""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -68,7 +68,8 @@ def test_a_site_that_stays_away_or_never_answers_fails_the_job_by_name():
         federation.set_trap("s1", "relevance")
         with pytest.raises(ColonnadeError, match="site s1 is connected, but gave no answer in 3 s"):
             analyst.submit(Rank(label="y"))
-        federation.kill("s1")
+        federation.processes["s1"].send_signal(signal.SIGSTOP)
+        eventually(lambda: "Site s1 is gone" in federation.log("hub"), seconds=45)
         with pytest.raises(ColonnadeError, match=r"site s1 has been away for 2 s; .*colonnade site serve"):
             analyst.submit(Rank(label="y"))
         assert "Waiting up to 2 s for s1 to connect" in steps

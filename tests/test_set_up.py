@@ -99,6 +99,7 @@ def test_an_expired_certificate_is_named_before_dialling(cli, federation, party,
     [
         ("labels", "label", ["unknown key 'label'", "'labels'"]),
         ('columns = ["*"]', "", ["lacks columns"]),
+        ('["y"]', "[]", ["permits no label"]),
         ('["*"]', '"*"', ["columns must be a list"]),
         ('["*"]', '["*"]\nmin_rows = true', ["min_rows must be a whole number"]),
         ("bank.csv", "absent.csv", ["no file", "absent.csv"]),
@@ -122,6 +123,13 @@ def test_a_policy_keeps_its_labels_and_finds_its_files_beside_it():
 )
 def test_only_a_public_address_means_every_interface(public, listening):
     assert str(Address.parse(public).for_listening()) == listening
+
+
+@pytest.mark.parametrize(
+    "words", [["rank", "--label=d\udce9faut"], ["rank", "--label=y", "--id=\udce9"], ["jobs", "fetch", "\udce9"]]
+)
+def test_an_argument_in_another_encoding_is_refused_before_it_is_sent(cli, federation, words):
+    cli(*words, *federation.options()).fails_with("is not")
 
 
 @pytest.mark.parametrize("more", ["--site=bank.csv", "--engine=inline", "--policy=loose.toml"])

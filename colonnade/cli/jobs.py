@@ -30,12 +30,12 @@ def jobs() -> None:
 @options.member
 @options.as_json
 def list_jobs(federation: str, key: str, as_json: bool) -> None:
-    """Show your jobs, oldest first."""
+    """Show your jobs, oldest first. The coordinator's key shows everyone's."""
     with _connected(federation, key) as deployment:
         found = deployment.jobs()
-    rows = [[job.name, display.moment(job.submitted), job.command, job.label, job.state, _detail(job)] for job in found]
-    lines = display.table(["job", "submitted (UTC)", "command", "label", "state", ""], rows, "<" * 6)
-    text = "\n".join(lines) if found else "You have no jobs."
+    rows = [[j.name, j.analyst, display.moment(j.submitted), j.command, j.label, j.state, _detail(j)] for j in found]
+    lines = display.table(["job", "analyst", "submitted (UTC)", "command", "label", "state", ""], rows, "<" * 7)
+    text = "\n".join(lines) if found else "There are no jobs."
     click.echo(json.dumps({"jobs": [*map(asdict, found)]}, indent=2) if as_json else text)
 
 

@@ -48,7 +48,7 @@ def serve(federation: str, key: str, policy: str) -> None:
         with storage.claim(rules.state):
             from site_agent.attendance import Attendant
 
-            Attendant(member, rules).attend()
+            Attendant(member, federation, policy, rules.state).attend()
 
 
 @site.command()

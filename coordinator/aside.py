@@ -1,0 +1,50 @@
+"""Runs a step in a process of its own. A solver cannot be interrupted, but its process can be killed."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from multiprocessing.connection import Connection
+from typing import Any
+
+from protocol.errors import ColonnadeError
+
+
+def aside(unwanted: Callable[[], bool], step: Callable[..., Any], *arguments: Any) -> Any:
+    """Return `step(*arguments)`, or give it up once it is `unwanted`."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    child = context.Process(target=_take, args=(theirs, step, arguments), daemon=True)
+    with theirs:
+        child.start()
+    try:
+        while not ours.poll(0.1):
+            if unwanted():
+                raise CancelledError
+        outcome = ours.recv()
+    except EOFError:
+        raise ColonnadeError("the coordinator's solver was killed; check that it has enough memory") from None
+    finally:
+        child.kill()
+        child.join()
+        ours.close()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _take(parent: Connection, step: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        parent.send(step(*arguments))
+    except Exception as error:
+        parent.send(error)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
