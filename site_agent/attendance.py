@@ -86,7 +86,7 @@ class Attendant:
             finally:
                 requests.put(None)
                 if welcomed:
-                    _log.info("Lost the coordinator")
+                    _log.info("The call has ended; dialling again")
 
     def _replies(self, requests: queue.SimpleQueue[bytes | None], stamp: str) -> Iterator[bytes]:
         """Hangs up if the policy changes, since the next call tells the coordinator of its labels."""

@@ -66,9 +66,9 @@ def serve(federation: str, key: str, listen: str | None, state: Path | None, wai
 @click.option("--policy", metavar="FILE", help="At a site: check its policy and its table too.")
 @options.as_json
 def check(federation: str, key: str, label: str | None, holdout: float, policy: str | None, as_json: bool) -> None:
-    """Check certificates, connections, versions, labels and ID overlap.
+    """Find what would stop a job in a deployment.
 
-    Any party can run it. Labels and overlap take an analyst's key.
+    It checks certificates, connections and versions and, with an analyst's key, labels and ID overlap.
 
     Example: colonnade check --federation federation.toml --key risk.key
     """
