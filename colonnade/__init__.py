@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from colonnade.deployment import Deployment
     from colonnade.simulation import Simulation
     from colonnade.splitting import split
-    from coordinator.jobs import Budget, Prune, Rank, Run, Select, Train, Variant
-    from coordinator.select import select
+    from coordinator.jobs import Prune, Rank, Run, Select, Train
+    from coordinator.selection.budget import Budget, Variant
+    from coordinator.selection.planning import select
     from protocol.errors import ColonnadeError
 
 __all__ = [
@@ -29,11 +30,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Budget": "coordinator.selection.budget",
     "ColonnadeError": "protocol.errors",
     "Deployment": "colonnade.deployment",
     "Simulation": "colonnade.simulation",
+    "Variant": "coordinator.selection.budget",
     "read_catalog": "colonnade.catalog",
-    "select": "coordinator.select",
+    "select": "coordinator.selection.planning",
     "split": "colonnade.splitting",
 }
 

@@ -1,24 +1,29 @@
 """Reads a catalog: a table with one row for each way of having a feature."""
 
-import math
 import os
 from pathlib import Path
+from typing import Any
 
-from coordinator.jobs import Variant
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coordinator.selection.budget import Variant
+from coordinator.selection.units import unit_named
 from protocol.errors import ColonnadeError
-from site_agent.cells import Text
+from site_agent.numerals import ANY_NUMBER, numbers, without_units
 from site_agent.policy import Rules
-from site_agent.table import open_table
-from site_agent.words import MISSING
+from site_agent.table import Table, open_table
+from site_agent.words import words_of
 
-_FIXED = ("feature", "variant", "gain", "required", "requires")
+_FIXED = ("feature", "variant", "gain", "required", "excluded", "requires", "quantise")
+_WITH_UNIT = r"^(?P<number>.*\d)\s*(?P<unit>[\pL/]+)$"
 _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x"], True) | dict.fromkeys(
     ["", "0", "0.0", "0,0", "false", "no", "n"], False
 )
 
 
 def read_catalog(file: str | os.PathLike[str], policy: str | os.PathLike[str] | None = None) -> list[Variant]:
-    """Every column of numbers besides the fixed ones is a resource. Other columns are remarks."""
+    """Every column of amounts besides the fixed ones is a resource. Other columns are remarks."""
     rules = Rules.read(policy)
     try:
         return _read(Path(file), rules)
@@ -29,32 +34,55 @@ def read_catalog(file: str | os.PathLike[str], policy: str | os.PathLike[str] | 
 def _read(path: Path, rules: Rules) -> list[Variant]:
     table = open_table(path, "feature", "a catalog names its features there", rules.spelling)
     fixed = {role: table.find(role) for role in _FIXED}
+    fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}
-    others = [name for name in table.names if name not in fixed.values() or name == fixed["gain"]]
-    columns = dict(zip(others, table.read(others), strict=True))
-    for name, column in columns.items():
-        if isinstance(column, Text) and column.mostly_numbers and name != fixed["gain"]:
-            raise ColonnadeError(f"column {name!r} has words among its numbers; write each cost as a number")
-    amounts = {name: column.tolist() for name, column in columns.items() if not isinstance(column, Text)}
-    gains = amounts.pop(fixed["gain"] or "", [math.nan] * table.rows)
+    if "" in words["feature"]:
+        raise ColonnadeError(f"row {words['feature'].index('') + 1} has no feature; name it, or remove the row")
 
-    catalog = []
-    for row, feature in enumerate(words["feature"]):
-        required = _TRUTH.get(words["required"][row].casefold())
-        if not feature:
-            raise ColonnadeError(f"row {row + 1} below the header has no feature; name it, or remove the row")
-        if required is None:
-            raise ColonnadeError(f"'required' is {words['required'][row]!r} for {feature!r}; write yes or no")
-        if math.isnan(gains[row]) and words["gain"][row].casefold() not in MISSING:
-            raise ColonnadeError("the 'gain' column holds a word; write a number, or nothing to have it measured")
-        catalog.append(
-            Variant(
-                feature,
-                costs={name: costs[row] for name, costs in amounts.items() if not math.isnan(costs[row])},
-                variant=words["variant"][row] or "full",
-                gain=None if math.isnan(gains[row]) else gains[row],
-                required=required,
-                requires=[name.strip() for name in words["requires"][row].split(";") if name.strip()],
-            )
+    def amounts(name: str | None) -> list[Any] | None:
+        return _amounts(table, name, words["feature"], strict=name in fixed.values()) if name else None
+
+    gains, bits = (amounts(fixed[role]) or [None] * table.rows for role in ("gain", "quantise"))
+    costs = {name: found for name in table.names if name not in fixed.values() and (found := amounts(name))}
+    required, excluded = (_truths(role, words[role], words["feature"]) for role in ("required", "excluded"))
+    return [
+        Variant(
+            feature,
+            costs={name: column[row] for name, column in costs.items() if column[row] is not None},
+            variant=words["variant"][row] or ("full" if bits[row] is None else f"{bits[row]:g}bit"),
+            gain=gains[row],
+            required=required[row],
+            requires=[name.strip() for name in words["requires"][row].split(";") if name.strip()],
+            excluded=excluded[row],
+            quantise=int(bits[row]) if bits[row] and not bits[row] % 1 else bits[row],
         )
-    return catalog
+        for row, feature in enumerate(words["feature"])
+    ]
+
+
+def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list[Any] | None:
+    """Numbers, text such as "1.5 GB", and None for a gap. None for a column of remarks, unless `strict`."""
+    cells = words_of(table.text(name), table.spelling)
+    parts = pc.extract_regex(cells, _WITH_UNIT)
+    known = [] if strict else [unit for unit in parts.field("unit").unique().to_pylist() if unit and unit_named(unit)]
+    has_unit = pc.is_in(parts.field("unit"), pa.array(known, cells.type))
+    bare = pc.if_else(has_unit, parts.field("number"), cells)
+    if (values := numbers(name, bare, table.spelling)) is not None and (strict or name not in table.spelling.text):
+        units = pc.if_else(has_unit, parts.field("unit"), "").to_pylist()
+        return [f"{value!r} {unit}" if unit else value for value, unit in zip(values.to_pylist(), units, strict=True)]
+    fits = pc.match_substring_regex(without_units(bare), ANY_NUMBER)
+    if not strict and (name in table.spelling.text or pc.mean(fits).as_py() < 0.5):
+        return None
+    if (row := pc.index(fits, False).as_py()) < 0:
+        raise ColonnadeError(f"column {name!r} has both decimal points and decimal commas; use one kind")
+    raise ColonnadeError(
+        f"in row {row + 1}, {features[row]!r} has {cells[row].as_py()!r} under {name!r}, among numbers; "
+        f"write a number{'' if strict else ', with or without a unit such as GB or ms'}"
+    )
+
+
+def _truths(role: str, words: list[str], features: list[str]) -> list[bool]:
+    for row, word in enumerate(words):
+        if word.casefold() not in _TRUTH:
+            raise ColonnadeError(f"in row {row + 1}, {features[row]!r} has {word!r} under {role!r}; write yes or no")
+    return [_TRUTH[word.casefold()] for word in words]

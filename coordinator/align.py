@@ -31,6 +31,8 @@ class Federation:
     """Changes if any site's file or policy does."""
     notes: list[str] = field(default_factory=list)
     """What the analyst should know besides the result. Each phase may add to it."""
+    modelled: dict[Feature, int] = field(default_factory=dict)
+    """The model columns so far, which count against the sites' cap."""
 
     @property
     def summary(self) -> Result:

@@ -14,6 +14,7 @@ from protocol.arrays import Ring
 from protocol.errors import ColonnadeError
 
 MAX_MODEL_COLUMNS = 10_000
+_UNASKED_COLUMNS, _UNASKED_CELLS = 1024, 1 << 28
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,26 @@ class Survey:
     withheld: dict[Feature, int]
     tags: dict[Feature, bytes]
     cap: int
+
+    @property
+    def usable(self) -> list[Feature]:
+        return [feature for feature, width in self.widths.items() if width]
+
+    def check_usable(self) -> None:
+        if not self.usable:
+            names = ", ".join(feature.name for feature in list(self.widths)[:5])
+            raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
+
+    def within_cap(self, federation: Federation, features: Sequence[Feature], room: int) -> list[Feature]:
+        """Each in turn that has model columns, and fits both in `room` and beside all that the job has modelled."""
+        kept, left = [], self.cap - sum(federation.modelled.values())
+        for feature in features:
+            width = self.widths[feature]
+            new = 0 if feature in federation.modelled else width
+            if 0 < width <= room and new <= left:
+                kept.append(feature)
+                room, left = room - width, left - new
+        return kept
 
     def notes(self, features: Sequence[Feature]) -> list[str]:
         whole = [f.name for f in features if not self.widths[f]]
@@ -61,6 +82,11 @@ class Design:
         return [slice(*np.searchsorted(columns, [site.start, site.stop])) for site in sites]
 
 
+def most_columns(federation: Federation) -> int:
+    """For a model that the analyst did not ask for by name, whose time and memory should be no surprise."""
+    return int(np.clip(_UNASKED_CELLS // federation.alignment.shared, 64, _UNASKED_COLUMNS))
+
+
 def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     federation.sites.progress("Encoding columns", 0, 0)
     groups = by_site(features, len(federation.sites))
@@ -72,13 +98,12 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
     tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
-    if not any(widths.values()):
-        names = ", ".join(feature.name for feature in features[:5])
-        raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
     return Survey(widths, withheld, tags, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)))
 
 
-def build(federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool) -> Design:
+def build(
+    federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool, for_passes: bool = True
+) -> Design:
     """Each column is uploaded once, and the products serve every model on a subset of them."""
     sites, widths = federation.sites, {feature: survey.widths[feature] for feature in features}
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
@@ -90,8 +115,9 @@ def build(federation: Federation, survey: Survey, features: Sequence[Feature], l
     ]
     request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
-    if rare := encoded[0].withheld_targets:
+    if (rare := encoded[0].withheld_targets) and not federation.modelled:
         federation.notes.append(f"{rare} of the label's classes have too few rows for a model (min_count).")
+    federation.modelled.update(widths)
 
     layout = products.Layout(federation.alignment.training, tuple(len(site.columns) for site in encoded))
     decoder, chunks, uploads = products.Decoder(layout), layout.chunks, []
@@ -99,7 +125,7 @@ def build(federation: Federation, survey: Survey, features: Sequence[Feature], l
         sites.progress("Cross products", chunk, len(chunks) + 1)
         replies = sites.ask_all(pb.Request(upload=pb.Upload(chunk=chunk)))
         masked = decoder.add(rows, [reply.uploaded.vectors[0] for reply in replies])
-        if logistic:
+        if logistic and for_passes:
             uploads.append(masked)
     corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))

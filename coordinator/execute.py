@@ -1,15 +1,14 @@
 """Maps a job to its result."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
-from coordinator.align import Federation, align, try_out
-from coordinator.features import Feature
-from coordinator.jobs import Budget, Check, Job, Prune, Rank, Run, Select, Train
+from coordinator.align import align, try_out
+from coordinator.jobs import Check, Job, Prune, Rank, Run, Select, Train
 from coordinator.progress import Progress
 from coordinator.prune import prune
 from coordinator.rank import measure_relevance, rank
-from coordinator.results import CheckResult, RankResult, Result, Selection, SelectResult
-from coordinator.select import gains_wanted, select, with_measured_gains
+from coordinator.results import CheckResult, RankResult, Result, SelectResult
+from coordinator.selection.measuring import Selector
 from coordinator.sites import Errand, Sites, Transport
 from coordinator.train import train
 
@@ -23,23 +22,18 @@ def execute(job: Job, transport: Transport, progress: Progress, errand: Errand |
     features = federation.features
     match job:
         case Run():
-            relevance = measure_relevance(federation, job, features.offered)
-            # Selection comes first, so that a mistake in the catalog shows before the long steps.
-            selection = _select(federation, job.budget, relevance) if job.budget else None
-            return prune(federation, job, rank(federation, job, relevance), selection)
+            selector = Selector(federation, job, job.budget) if job.budget else None
+            ranking = rank(federation, job, measure_relevance(federation, job, features.offered))
+            # Pruning has the first claim on the policy's cap on model columns.
+            result = prune(federation, job, ranking)
+            return replace(result, selection=selector.select()) if selector else result
         case Rank():
             ranking = rank(federation, job, measure_relevance(federation, job, features.offered))
             return RankResult(ranking=ranking, **vars(federation.summary))
         case Train():
             return train(federation, job)
         case Prune():
-            return prune(federation, job, job.ranking, None)
+            return prune(federation, job, job.ranking)
         case Select():
-            relevance = measure_relevance(federation, job, gains_wanted(job.budget, features))
-            return SelectResult(**vars(_select(federation, job.budget, relevance)), **vars(federation.summary))
+            return SelectResult(**vars(Selector(federation, job, job.budget).select()), **vars(federation.summary))
     raise TypeError(f"{type(job).__name__} is not a complete job")
-
-
-def _select(federation: Federation, budget: Budget, relevance: Mapping[Feature, int]) -> Selection:
-    federation.sites.progress("Selecting", 0, 0)
-    return federation.sites.errand.aside(select, with_measured_gains(budget, federation.features, relevance))

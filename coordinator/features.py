@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from protocol import columns
 from protocol.errors import ColonnadeError
 
 
@@ -16,6 +17,11 @@ class Feature:
     site: int
     column: int
 
+    def quantised(self, bits: int) -> "Feature":
+        position, kept = columns.parts_of(self.column)
+        name = columns.parts_of_name(self.name)[0] if kept else self.name
+        return Feature(columns.name_of(name, bits), self.site, columns.number_of(position, bits))
+
 
 class Features:
     """`ordered` goes by column name (x2 before x10), then by site.
@@ -23,10 +29,10 @@ class Features:
     Ties fall in that order, so they do not depend on how the columns are dealt to the sites.
     """
 
-    def __init__(self, sites: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+    def __init__(self, sites: Sequence[str], offers: Sequence[Sequence[str]]) -> None:
         bare = {
             Feature(f"{sites[site]}.{name}", site, column): name
-            for site, names in enumerate(columns)
+            for site, names in enumerate(offers)
             for column, name in enumerate(names)
         }
         self._sites = sites
@@ -41,6 +47,13 @@ class Features:
             raise ColonnadeError("two features have the same site.column name; take the dots out of the sites' names")
 
     def find(self, name: str) -> Feature | None:
+        """A name that ends as in income@4bit is the quantised column, unless a column has just that name."""
+        whole, bits = columns.parts_of_name(name.strip())
+        if (feature := self._find(name)) or not bits:
+            return feature
+        return feature.quantised(bits) if (feature := self._find(whole)) else None
+
+    def _find(self, name: str) -> Feature | None:
         for index, key in zip(self._indexes, _spellings(name.strip(), name.strip()), strict=True):
             if matches := index.get(key):
                 if len(matches) > 1:

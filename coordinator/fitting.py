@@ -10,8 +10,8 @@ from coordinator.align import Federation
 from coordinator.design import Design
 from coordinator.features import Feature
 from coordinator.jobs import Fitting
+from coordinator.model import Model
 from coordinator.passes import Predictor
-from coordinator.results import Model
 from coordinator.sites import in_lockstep
 from optimizer.arrays import Floats, Indices
 from optimizer.blocks import Step
@@ -29,6 +29,11 @@ Problem = tuple[int, int]
 
 def wants_logistic(federation: Federation, job: Fitting) -> bool:
     return federation.classes if job.loss is None else job.loss == "logistic"
+
+
+def default_penalty(federation: Federation, job: Fitting) -> Penalty:
+    """For models that the job chooses itself, which must never fail as separable."""
+    return Penalty(job.l1, 1 / federation.alignment.training if job.l2 is None else job.l2)
 
 
 class Fitter:

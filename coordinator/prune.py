@@ -6,24 +6,23 @@ from itertools import accumulate
 from coordinator import design, passes
 from coordinator.align import Federation
 from coordinator.features import Feature
-from coordinator.fitting import Fitter, wants_logistic
+from coordinator.fitting import Fitter, default_penalty, wants_logistic
 from coordinator.jobs import Pruning
-from coordinator.results import CurvePoint, Ranked, RunResult, Selection
+from coordinator.results import CurvePoint, Ranked, RunResult
 from optimizer import pruning
 from optimizer.metrics import Metrics
-from optimizer.penalty import Penalty
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 
 
-def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked], selection: Selection | None) -> RunResult:
+def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked]) -> RunResult:
     """Fit the top k for a range of k, choose on the validation rows, and touch the test rows once."""
     ranked = [federation.features.get(entry.feature) for entry in ranking]
     survey = design.survey(federation, ranked)
+    survey.check_usable()
     usable = _within_cap(federation, survey, ranked)
     columns = design.build(federation, survey, usable, wants_logistic(federation, job))
-    penalty = Penalty(job.l1, 1 / federation.alignment.training if job.l2 is None else job.l2)
-    fitter = Fitter(federation, columns, penalty, job.max_rounds)
+    fitter = Fitter(federation, columns, default_penalty(federation, job), job.max_rounds)
     sizes = pruning.sizes(len(usable))
     models = fitter.fit([usable[:size] for size in sizes])
 
@@ -44,7 +43,7 @@ def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked], selec
         chosen=[feature.name for feature in usable[: sizes[best]]],
         test=score([models[best]], pb.TEST, federation.alignment.test)[0],
         model=fitter.describe(models[best]),
-        selection=selection,
+        selection=None,
         **vars(federation.summary),
     )
 

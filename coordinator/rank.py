@@ -23,20 +23,25 @@ from protocol.cores import on_every_core, slices
 _CELLS_PER_READ = 1 << 23
 
 
+def reads(federation: Federation, groups: Sequence[Sequence[Feature]]) -> Iterator[list[Sequence[Feature]]]:
+    """Each site's features, in portions that it can read at once."""
+    most_rows = max(site.rows for site in federation.alignment.sites)
+    for part in slices(max(map(len, groups)), _CELLS_PER_READ // most_rows):
+        yield [group[part] for group in groups]
+
+
 def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> dict[Feature, int]:
     """Have the sites bin these features, and return what each tells about the label, in units of 1 / BIT."""
     sites, relevance = federation.sites, dict[Feature, int]()
-    groups = by_site(features, len(sites))
-    most_rows = max(site.rows for site in federation.alignment.sites)
-    for part in slices(max(map(len, groups)), _CELLS_PER_READ // most_rows):
+    for groups in reads(federation, by_site(features, len(sites))):
         sites.progress("Measuring relevance", len(relevance), len(features))
         requests = [
-            pb.Relevance(bins=job.bins, corrected=job.estimator == "corrected", columns=[f.column for f in group[part]])
+            pb.Relevance(bins=job.bins, corrected=job.estimator == "corrected", columns=[f.column for f in group])
             for group in groups
         ]
         for group, reply in zip(groups, sites.ask_each([pb.Request(relevance=r) for r in requests]), strict=True):
-            relevance.update(zip(group[part], unpack(reply.relevance.values, np.int64).tolist(), strict=True))
-            federation.note_mostly_numbers(group[part], reply.relevance.mostly_numbers)
+            relevance.update(zip(group, unpack(reply.relevance.values, np.int64).tolist(), strict=True))
+            federation.note_mostly_numbers(group, reply.relevance.mostly_numbers)
     return relevance
 
 
@@ -48,7 +53,7 @@ def rank(federation: Federation, job: Rank, relevance: Mapping[Feature, int]) ->
     while len(wanted := ranking.advance()):
         checkpoint.save()
         federation.sites.progress("Ranking", len(ranking.picks), ranking.top)
-        ranking.record(wanted, _measure_pairs(federation, places[wanted], job.estimator == "corrected"))
+        ranking.record(wanted, measure_pairs(federation, places[wanted], job.estimator == "corrected"))
     checkpoint.save()
     ranked = []
     for before, pick in enumerate(ranking.picks):
@@ -68,7 +73,7 @@ class _Batch:
         return {self.message.left_site, self.message.right_site}
 
 
-def _measure_pairs(federation: Federation, places: Indices, corrected: bool) -> Integers:
+def measure_pairs(federation: Federation, places: Indices, corrected: bool) -> Integers:
     """The mutual information of pairs of columns. `places` is indexed by pair, side, then site or column."""
     rows = federation.alignment.training
     information = np.empty(len(places), np.int64)

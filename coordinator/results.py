@@ -1,9 +1,10 @@
 """What an analyst gets back: names, scores, coefficients, metrics and counts. The fields are the JSON's keys."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-Metrics = Mapping[str, float]
+from coordinator.model import Metrics, Model
+from coordinator.selection.answers import Selection
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,6 @@ class RankResult(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    """In the columns' own units. With many classes, the intercept and the coefficients are given by class."""
-
-    loss: str
-    l1: float
-    l2: float
-    positive_class: str | None
-    intercept: float | Mapping[str, float]
-    coefficients: Mapping[str, float] | Mapping[str, Mapping[str, float]]
-
-
-@dataclass(frozen=True, kw_only=True)
 class TrainResult(Model, Result):
     rounds: int
     """Of block updates."""
@@ -83,24 +72,6 @@ class CurvePoint:
     last: str
     """The lowest-ranked feature in the model."""
     validation: Metrics
-
-
-@dataclass(frozen=True)
-class Choice:
-    feature: str
-    variant: str
-    gain: float
-    costs: Mapping[str, float]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    selected: Sequence[Choice]
-    gain: float
-    usage: Mapping[str, float]
-    capacities: Mapping[str, float]
-    gap: float
-    """Proven: no set that fits gains more than this share above `gain`."""
 
 
 @dataclass(frozen=True, kw_only=True)

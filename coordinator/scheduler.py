@@ -164,7 +164,7 @@ class Scheduler:
         )
 
     def _within_limits(self, job: Job) -> Job:
-        """A hard selection must not hold up the queue for ever. Stopped early, it reports its gap."""
+        """A hard solve must not hold up the queue for ever. Stopped early, it reports its gap."""
         if isinstance(job, Run | Select) and job.budget:
             limits = [limit for limit in (job.budget.time_limit, self._switchboard.patience.step) if limit is not None]
             return replace(job, budget=replace(job.budget, time_limit=min(limits)))

@@ -11,13 +11,13 @@ MAX_BINS = 250
 def bin_numbers(values: Floats, bins: int) -> Codes:
     """Codes of equal-frequency bins, in rising order. NaN is a bin of its own, after the others."""
     ordered = np.sort(values)
-    edges = _edges(ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))], bins)
+    edges = bin_edges(ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))], bins)
     codes = np.zeros(len(values), np.uint8)
     _assign(values, edges, codes)
     return codes
 
 
-def _edges(ordered: Floats, bins: int) -> Floats:
+def bin_edges(ordered: Floats, bins: int) -> Floats:
     """The lowest value of every bin but the first."""
     rises = ordered[1:] != ordered[:-1]
     if np.count_nonzero(rises) < bins:

@@ -1,126 +1,144 @@
-"""The integer program that picks the best variants within several capacities."""
+"""The integer program that picks the best variants within several capacities, and the greedy answer to it."""
 
-import time
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from enum import Enum, auto
 from fractions import Fraction
+from functools import cached_property
 
-import cvxpy as cp
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
+from optimizer.amounts import Amounts
 from optimizer.arrays import Floats, Indices
-
-
-class Outcome(Enum):
-    FOUND = auto()
-    IMPOSSIBLE = auto()
-    OUT_OF_TIME = auto()
-
-
-@dataclass(frozen=True)
-class Solution:
-    outcome: Outcome
-    rows: tuple[int, ...] = ()
-    gap: float = 0.0
-    """Proven: no set that fits gains more than this share above the one found."""
-
-
-def total(amounts: Iterable[float]) -> Fraction:
-    """Add amounts exactly as they were written, so that 0.1 + 0.2 fits in 0.3."""
-    return sum((Fraction(repr(float(amount))) for amount in amounts), Fraction())
 
 
 @dataclass(frozen=True)
 class Knapsack:
     """Maximise gains·x over binary x, with one entry for each catalog row, such that
 
-    - costs·x ≤ capacities, with a row of costs for each resource;
+    - costs·x ≤ capacity for each resource;
+    - only `allowed` rows are taken;
     - a feature has at most one of its rows, and a required feature exactly one;
     - for each (row, feature) in `requires`, the row is taken only if the feature is.
+
+    Any amount may be negative, so the same program finds the least cost at which a gain is reached.
     """
 
-    gains: Floats
-    costs: Floats
-    capacities: Floats
+    gains: Amounts
+    costs: Sequence[Amounts]
+    capacities: Sequence[Fraction]
     features: Indices
-    required: Sequence[int] = ()
-    requires: Sequence[tuple[int, int]] = ()
+    required: Set[int]
+    requires: Indices
+    allowed: NDArray[np.bool_]
 
-    def solve(self, gap: float = 0.0, seconds: float = np.inf) -> Solution:
-        deadline = time.monotonic() + seconds
-        take = cp.Variable(len(self.gains), boolean=True)
-        constraints = self._constraints(take)
-        objective = cp.Minimize(-self.gains * _scale(abs(self.gains).max()) @ take)
-        while True:
-            problem = cp.Problem(objective, constraints)
-            with warnings.catch_warnings(action="ignore"):  # A time limit is reported through the gap.
-                problem.solve(
-                    solver=cp.HIGHS,
-                    mip_rel_gap=gap,
-                    mip_abs_gap=0.0,
-                    mip_feasibility_tolerance=1e-9,
-                    time_limit=max(deadline - time.monotonic(), 0.0),
-                )
-            if problem.status in cp.settings.INF_OR_UNB:
-                return Solution(Outcome.IMPOSSIBLE)
-            report = problem.solver_stats.extra_stats
-            if not np.isfinite(report.objective_function_value):
-                return Solution(Outcome.OUT_OF_TIME)
-            rows = self._without_idle(np.flatnonzero(take.value > 0.5))
-            # The solver works within tolerances. Forbid what fails the exact check, and solve again.
-            cuts = [cp.sum(take[cover]) <= most for cover, most in self._overloads(rows)]
-            if not cuts:
-                proven = 0.0 if problem.status == cp.OPTIMAL and report.mip_gap < 1e-12 else report.mip_gap
-                if not np.isfinite(proven):
-                    return Solution(Outcome.OUT_OF_TIME)
-                return Solution(Outcome.FOUND, tuple(rows.tolist()), proven)
-            constraints += cuts
+    @cached_property
+    def limits(self) -> list[int]:
+        """The capacities in each resource's own unit, within what any set could use."""
+        reach = [costs.top * len(self.features) + 1 for costs in self.costs]
+        limits = [capacity // costs.unit for costs, capacity in zip(self.costs, self.capacities, strict=True)]
+        return [max(-most, min(limit, most)) for limit, most in zip(limits, reach, strict=True)]
 
-    def least_use(self, resource: int) -> Fraction:
-        """The least of one resource that the required features can do with."""
-        costs = self.costs[resource]
-        relaxed = Knapsack(-costs, self.costs[:0], self.capacities[:0], self.features, self.required, self.requires)
-        return total(costs[list(relaxed.solve().rows)])
+    @cached_property
+    def affordable(self) -> NDArray[np.bool_]:
+        """The allowed rows that are not too dear by themselves."""
+        rows = self.allowed.copy()
+        for costs, limit in zip(self.costs, self.limits, strict=True):
+            if costs.whole.min() >= 0:
+                rows &= costs.whole <= limit
+        return rows
 
-    def _constraints(self, take: cp.Variable) -> list[cp.Constraint]:
+    @cached_property
+    def shares(self) -> Floats:
+        """By row and resource: the share of the capacity that the row takes. For costs that are not negative."""
+        rooms = [max(limit / costs.top, 1e-200) for costs, limit in zip(self.costs, self.limits, strict=True)]
+        return np.reshape([costs.scaled for costs in self.costs], (-1, len(self.features))).T / rooms
+
+    @cached_property
+    def membership(self) -> sparse.csr_array:
+        """By feature and row."""
         rows = np.arange(len(self.features))
-        had = sparse.csr_array((np.ones(len(rows)), (self.features, rows))) @ take
-        affordable = (self.costs <= self.capacities[:, None]).all(axis=0)
-        constraints = [had <= 1, take <= affordable]
-        for costs, capacity in zip(self.costs * affordable, self.capacities, strict=True):
-            if total(costs) > total([capacity]):
-                constraints.append(costs * _scale(capacity) @ take <= capacity * _scale(capacity))
-        if self.required:
-            constraints.append(had[list(self.required)] == 1)
-        if self.requires:
-            dependants, needs = np.transpose(self.requires)
-            constraints.append(take[dependants] <= had[needs])
-        return constraints
+        return sparse.csr_array((np.ones(len(rows)), (self.features, rows)))
 
-    def _without_idle(self, rows: Indices) -> Indices:
+    @cached_property
+    def dependence(self) -> sparse.csr_array:
+        """`requires` holds where this times x is at most 0."""
+        dependants, needs = self.requires.T
+        return sparse.eye_array(len(self.features), format="csr")[dependants] - self.membership[needs]
+
+    @cached_property
+    def cheapest(self) -> Indices:
+        """Each feature's row that takes the least of the capacities, among the allowed ones if there are any."""
+        order = np.lexsort((self.shares.sum(axis=1), ~self.affordable, self.features))
+        return order[np.unique(self.features[order], return_index=True)[1]]
+
+    def fits(self, rows: Indices) -> bool:
+        """Whether a set meets every condition, exactly."""
+        had = np.bincount(self.features[rows], minlength=self.features.max() + 1)
+        dependants, needs = self.requires.T
+        return bool(
+            all(costs.whole[rows].sum() <= limit for costs, limit in zip(self.costs, self.limits, strict=True))
+            and self.allowed[rows].all()
+            and had.max() <= 1
+            and had[list(self.required)].all()
+            and had[needs[np.isin(dependants, rows)]].all()
+        )
+
+    def with_needs(self, row: int, chosen: Mapping[int, int]) -> dict[int, int]:
+        """By feature: a row, and the cheapest way to have all that it needs beyond what is `chosen`."""
+        bundle, waiting = {}, [row]
+        while waiting:
+            row = waiting.pop()
+            if (feature := int(self.features[row])) not in bundle and feature not in chosen:
+                bundle[feature] = row
+                waiting += self._needs.get(row, ())
+        return bundle
+
+    @cached_property
+    def _needs(self) -> dict[int, list[int]]:
+        needs: dict[int, list[int]] = {}
+        for row, feature in self.requires.tolist():
+            needs.setdefault(row, []).append(int(self.cheapest[feature]))
+        return needs
+
+    def ratios(self) -> Floats:
+        """Each row's gain for the share of the capacities that it takes, with all that it needs."""
+        prices = (own := self.shares.sum(axis=1)).copy()
+        for row in self._needs:
+            prices[row] = own[list(self.with_needs(row, {}).values())].sum()
+        return self.gains.scaled / np.maximum(prices, 1e-200)
+
+    def greedy(self, priorities: Floats) -> Indices | None:
+        """The required features at their cheapest, then each row in turn if it fits. None if those do not fit."""
+        order = np.argsort(-priorities, kind="stable")
+        costs = np.reshape([each.whole for each in self.costs], (-1, len(order))).T.tolist()
+        room, chosen = self.limits, dict[int, int]()
+        wanted = order[(self.affordable & (self.gains.whole > 0))[order]]
+        for row in [*self.cheapest[sorted(self.required)].tolist(), *wanted.tolist()]:
+            bundle, left = self.with_needs(row, chosen), room
+            for member in bundle.values():
+                left = [free - cost for free, cost in zip(left, costs[member], strict=True)]
+            if min(left, default=0) >= 0 and all(self.allowed[member] for member in bundle.values()):
+                chosen |= bundle
+                room = left
+        rows = as_rows(chosen.values())
+        return rows if self.fits(rows) else None
+
+    def without_idle(self, rows: Indices) -> Indices:
         """Leave out rows that gain nothing and that nothing else needs."""
-        kept = rows[(self.gains[rows] > 0) | np.isin(self.features[rows], self.required)]
-        dependants, needs = np.array(self.requires, np.intp).reshape(-1, 2).T
+        return self.needed_by(rows[self.gains.whole[rows] > 0], rows)
+
+    def needed_by(self, wanted: Indices, rows: Indices) -> Indices:
+        """Those of `rows` that are wanted or required, or that one of these needs."""
+        kept = np.union1d(wanted, rows[np.isin(self.features[rows], list(self.required))])
+        dependants, needs = self.requires.T
         while True:
             wider = np.union1d(kept, rows[np.isin(self.features[rows], needs[np.isin(dependants, kept)])])
             if len(wider) == len(kept):
                 return kept
             kept = wider
 
-    def _overloads(self, rows: Indices) -> Iterable[tuple[Indices, int]]:
-        """For each capacity that `rows` exceed: a group of rows, and the most of them that can fit."""
-        for costs, capacity in zip(self.costs, self.capacities, strict=True):
-            excess = total(costs[rows]) - total([capacity])
-            if excess > 0:
-                cover = rows[np.argsort(costs[rows])]
-                while (excess := excess - total(costs[cover[:1]])) > 0:
-                    cover = cover[1:]
-                yield np.union1d(cover, np.flatnonzero(costs >= costs[cover[-1]])), len(cover) - 1
 
-
-def _scale(size: float) -> float:
-    """A power of two that brings `size` near a million, well clear of the solver's absolute tolerances."""
-    return float(np.ldexp(1.0, min(20 - np.frexp(size)[1], 1000)))
+def as_rows(rows: Iterable[int]) -> Indices:
+    return np.array(sorted(rows), np.intp)

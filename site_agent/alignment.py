@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optimizer.arrays import Indices
-from protocol import ids
+from protocol import columns, ids
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
+from site_agent import variants
 from site_agent.cells import Column
 from site_agent.labels import Labels, labelled
-from site_agent.policy import Policy
+from site_agent.policy import Policy, Rules
 from site_agent.row_sets import RowSets
 from site_agent.table import Table, open_table
 from site_agent.words import tidy
@@ -34,11 +35,27 @@ class SharedRows:
     def of(self, row_set: int) -> Indices:
         return np.flatnonzero(self.sets.codes == row_set)
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
+    @property
+    def training(self) -> Indices:
+        """Positions in the table."""
+        return self.positions[self.of(pb.TRAINING)]
+
+    def name(self, number: int) -> str | None:
+        """Of the column that a request means, if it is one that the site offers."""
+        position, bits = columns.parts_of(number)
+        return self.offered[position] if position < len(self.offered) and bits <= columns.MAX_BITS else None
+
+    def read(self, numbers: Sequence[int], rules: Rules) -> list[Column]:
         """Offered columns, over the whole table."""
-        if len(set(columns)) < len(columns) or max(columns, default=-1) >= len(self.offered):
+        names = [name for name in map(self.name, numbers) if name is not None]
+        if min(len(set(numbers)), len(names)) < len(numbers):
             raise ColonnadeError("a request names a column twice, or one that the policy does not offer (columns)")
-        return self.table.read([self.offered[column] for column in columns])
+        distinct = list(dict.fromkeys(names))
+        whole, training = dict(zip(distinct, self.table.read(distinct), strict=True)), self.training
+        return [
+            variants.quantised(whole[name], training, bits, rules.min_count) if bits else whole[name]
+            for name, (_, bits) in zip(names, map(columns.parts_of, numbers), strict=True)
+        ]
 
 
 @dataclass(frozen=True)

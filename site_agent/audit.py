@@ -20,6 +20,7 @@ DISCLOSES = {
     "adopt_labels": "whether the label has classes",
     "relevance": "mutual information with the label",
     "redundancy": "contingency tables, as shuffled bins",
+    "storage": "bytes for each row",
     "survey": "numbers of model columns",
     "encode": "means, scales and the names of frequent categories",
     "upload": "masked columns, for cross products",

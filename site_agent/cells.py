@@ -25,9 +25,11 @@ class Text:
     """Each row's position in `names`. A missing value is the empty name."""
     names: pa.Array
     mostly_numbers: bool = False
+    most_levels: int | None = None
+    """Of a quantised column, which keeps its commonest categories and has one level for all the rest."""
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Text":
-        return Text(self.codes[rows], self.names)
+        return Text(self.codes[rows], self.names, most_levels=self.most_levels)
 
 
 Column = Floats | Text

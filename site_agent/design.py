@@ -48,8 +48,8 @@ class Designer:
         self._modelled: dict[str, int] = {}
 
     def survey(self, request: pb.Survey) -> pb.Widths:
-        positions = self._cohort.rows.positions[self._order[: self._training_rows]]
-        columns = self._cohort.rows.read(request.columns)
+        positions = self._cohort.rows.training
+        columns = self._cohort.rows.read(request.columns, self._rules)
         encodings = on_every_core(lambda column: Encoding.fit(column[positions], self._rules), columns)
         self._surveyed.update(zip(request.columns, zip(columns, encodings, strict=True), strict=True))
         return pb.Widths(

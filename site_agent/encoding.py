@@ -44,7 +44,10 @@ class Categories:
 
 def bins_of(training: Column, bins: int, rules: Rules) -> Codes:
     if isinstance(training, Text):
-        return Categories.fit(training, rules).codes(training)
+        codes = Categories.fit(training, rules).codes(training)
+        if training.most_levels:
+            return np.where(np.isin(codes, _kept_levels(codes, training, rules)), codes, MAX_BINS + 2).astype(np.uint8)
+        return codes
     return bin_numbers(training, bins)
 
 
@@ -101,9 +104,9 @@ class Encoding:
         kept: list[str | None]
         if isinstance(training, Text):
             categories = Categories.fit(training, rules)
-            counts = np.bincount(categories.codes(training))
-            kept = [categories.levels[code] for code in _safe_levels(counts, rules.min_count)]
-            possible = np.count_nonzero(counts)
+            codes = categories.codes(training)
+            kept = [categories.levels[code] for code in _kept_levels(codes, training, rules)]
+            possible = min(np.count_nonzero(np.bincount(codes)), (training.most_levels or np.inf) - 1)
         else:
             categories, missing = None, np.isnan(training)
             # The gaps are set aside, since their indicator could be subtracted from the filled column.
@@ -126,6 +129,15 @@ def _unscaled(column: Column, categories: Categories | None, levels: list[str | 
         codes = categories.codes(column)
         return ((codes == categories.levels.index(level)).astype(np.float32) for level in levels)
     return (column if level is None else np.isnan(column).astype(np.float32) for level in levels)
+
+
+def _kept_levels(codes: Codes, training: Text, rules: Rules) -> Indices:
+    """A quantised column's are among the whole column's, so the two together show no more."""
+    counts = np.bincount(codes)
+    safe = _safe_levels(counts, rules.min_count)
+    if not training.most_levels:
+        return safe
+    return np.sort(safe[np.argsort(-counts[safe], kind="stable")[: training.most_levels - 1]])
 
 
 def _safe_levels(counts: Indices, min_count: int) -> Indices:

@@ -47,7 +47,7 @@ class Bins:
         if (request.bins, request.corrected) != (self._bins, self._corrected):
             raise ColonnadeError("a job cannot change its bins or its estimator")
         numbers = list(request.columns)
-        columns = self._rows.read(numbers)
+        columns = self._rows.read(numbers, self._rules)
 
         def measure(part: slice) -> bytes:
             codes = np.stack([bins_of(column[self._positions], self._bins, self._rules) for column in columns[part]])

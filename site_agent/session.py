@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from protocol import ids, storage
 from protocol import messages_pb2 as pb
+from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
 from protocol.handshake import Handshake, Identity, Signers
 from protocol.keys import Key
@@ -15,6 +16,7 @@ from site_agent.ledger import Ledger
 from site_agent.policy import Policy
 from site_agent.ranking import Bins, own_columns
 from site_agent.training import Trainer
+from site_agent.variants import storage_of
 
 Stage = TypeVar("Stage")
 
@@ -59,7 +61,6 @@ class Session:
 
     def columns_in(self, request: pb.Request) -> list[str]:
         """The site's columns that a request is about, even if it is refused."""
-        offered = self._rows.offered if self._rows else []
         numbers: Iterable[int] = self._modelled
         kind = request.WhichOneof("body")
         label = [self._site.label] if self._site and kind in _ABOUT_THE_LABEL else []
@@ -68,13 +69,14 @@ class Session:
                 return [request.open.id or self._policy.id, request.open.label]
             case "keep" | "share_labels" | "adopt_labels":
                 return label
-            case "relevance" | "survey":
-                numbers = request.relevance.columns or request.survey.columns
+            case "relevance" | "survey" | "storage":
+                numbers = getattr(request, kind).columns
             case "redundancy":
                 numbers = own_columns(request.redundancy, self._handshake.seat.site)
             case "encode":
                 numbers = self._own(request.encode)
-        return [offered[number] for number in sorted(set(numbers)) if number < len(offered)] + label
+        names = map(self._rows.name, sorted(set(numbers))) if self._rows else ()
+        return [*filter(None, dict.fromkeys(names)), *label]
 
     def _own(self, request: pb.Encode) -> list[int]:
         return [feature.column for feature in request.features if feature.site == self._handshake.seat.site]
@@ -139,6 +141,9 @@ class Session:
                 reply = pb.Reply(pairings=pb.Pairings())
                 _reached(self._bins).redundancy(request.redundancy, key, reply.pairings)
                 return reply
+            case "storage":
+                columns, training = cohort.rows.read(request.storage.columns, self._policy.rules), cohort.rows.training
+                return pb.Reply(sizes=pb.Sizes(bytes=on_every_core(lambda each: storage_of(each[training]), columns)))
             case "survey":
                 return pb.Reply(widths=_reached(self._designer).survey(request.survey))
             case "encode":

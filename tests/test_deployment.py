@@ -73,6 +73,7 @@ def refusal(member, method, request, channel=None):
         Train(label="kind", features=["n0", "n2", "flag"], l2=0.1),
         Train(label="amount", features=["colour", "n4", "n6"]),
         Select(label="y", budget=BUDGET),
+        Select(label="amount", budget=Budget(None, {"bytes": "20B"}, exclude=["a.y", "b.y"], curve=["features"])),
         Run(label="y", budget=BUDGET),
         Run(label="amount"),
     ],
@@ -149,7 +150,7 @@ def test_cancelling_a_hard_selection_stops_its_solver(federation, analyst):
         Variant(f"fee {k}", {f"r{j}": cost for j, cost in enumerate(row)}, gain=row.sum())
         for k, row in enumerate(costs)
     ]
-    catalog = [*rows, Variant("n0", rows[0].costs, requires=[row.feature for row in rows])]
+    catalog = [*rows, Variant("n0", rows[0].costs, gain=0, requires=[row.feature for row in rows])]
     name = analyst.start(Select(label="y", budget=Budget(catalog, dict.fromkeys(rows[0].costs, 70_000))))
     hub = psutil.Process(federation.processes["hub"].pid)
     [solver] = eventually(lambda: [child for child in hub.children() if child.cpu_times().user > 2])

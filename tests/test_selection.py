@@ -1,33 +1,31 @@
-import itertools
+"""The best set from a catalog that gives the gains."""
+
 import json
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from scipy.optimize import LinearConstraint, milp
 
 from colonnade import Budget, ColonnadeError, Variant, select
-from tests import pooled
-from tests.cases import mixed_table, write
+from optimizer import optimum
+from tests.catalogs import best_gain, budget_of, every_set, exact, random_catalog, set_of
 
 
-def budget_of(instance, **settings):
-    costs = [dict(enumerate(item)) for item in zip(*instance["costs"], strict=True)]
-    groups = {item: f"g{k}" for k, group in enumerate(instance.get("groups", [])) for item in group}
-    catalog = [
-        Variant(groups.get(i, f"f{i}"), {f"r{r}": c for r, c in costs[i].items()}, f"v{i}", gain, i in groups)
-        for i, gain in enumerate(instance["gains"])
-    ]
-    return Budget(catalog, {f"r{r}": most for r, most in enumerate(instance["capacities"])}, **settings)
+@pytest.fixture(params=["enumeration", "HiGHS"])
+def either_solver(request, monkeypatch):
+    if request.param == "HiGHS":
+        monkeypatch.setattr(optimum, "enumerate_changes", lambda *arguments: None)
 
 
 @pytest.mark.parametrize(("name", "count"), [("mknap1", 7), ("mknap2", 48), ("mmkp_khan", 3)])
-def test_selection_reaches_the_proven_optima(data, name, count):
+def test_selection_reaches_the_published_optima(data, name, count):
+    """The benchmarks solve the slow ones too."""
     instances = json.loads((data / f"knapsack/{name}.json").read_text())[:count]
     assert len(instances) == count
     for instance in instances:
@@ -35,104 +33,83 @@ def test_selection_reaches_the_proven_optima(data, name, count):
         assert (selection.gain, selection.gap) == (pytest.approx(instance["optimum"], abs=1e-6), 0), instance["name"]
 
 
-def test_a_looser_gap_is_reported_and_holds(data):
+@pytest.mark.parametrize("settings", [{"gap": 0.05}, {"gap": 0.005}, {"time_limit": 0}])
+def test_stopping_early_gives_a_set_and_a_gap_that_holds(data, either_solver, settings):
     instance = json.loads((data / "knapsack/mknapcb1.json").read_text())[0]
-    selection = select(budget_of(instance, gap=0.05))
-    assert 0 < selection.gap <= 0.05
+    selection = select(budget_of(instance, **settings))
+    assert 0 < selection.gap <= settings.get("gap", 0.2)
     assert selection.gain <= instance["optimum"] <= selection.gain * (1 + selection.gap)
+    assert all(selection.usage[name] <= most for name, most in selection.capacities.items())
 
 
-def brute_force(budget):
-    features = sorted({row.feature for row in budget.catalog})
-    choices = [[None, *(row for row in budget.catalog if row.feature == name)] for name in features]
-    gains = []
-    for choice in itertools.product(*choices):
-        rows = [row for row in choice if row]
-        needed = {row.feature for row in budget.catalog if row.required}.union(*(row.requires for row in rows))
-        fits = all(sum(row.costs[name] for row in rows) <= most for name, most in budget.capacities.items())
-        if fits and needed <= {row.feature for row in rows}:
-            gains.append(sum(row.gain for row in rows))
-    return max(gains, default=None)
+AMOUNTS = {
+    "whole": {},
+    "decimal": {"gain": lambda r: r.integers(20) / 10, "cost": lambda r: r.integers(10) / 10},
+    "tiny gains": {"gain": lambda r: r.random() * 1e-9},
+    "tiny beside large": {"gain": lambda r: r.integers(1, 9) * r.choice([1e-9, 1e9])},
+    "near ties": {"gain": lambda r: 1 + r.integers(5) * 2.0**-52},
+    "lopsided costs": {"cost": lambda r: r.choice([0, 1e15]) + r.integers(3)},
+    "extremes": {"gain": lambda r: 10.0 ** r.integers(-300, 300), "cost": lambda r: 10.0 ** r.integers(-300, 299)},
+}
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_selection_equals_brute_force(seed):
-    random = np.random.default_rng(seed)
-    unit = 10.0 ** random.choice([-9, 0, 9])
+@pytest.mark.parametrize("amounts", AMOUNTS)
+@pytest.mark.parametrize("seed", range(12))
+def test_selection_equals_brute_force_exactly(either_solver, amounts, seed):
+    catalog, random = random_catalog(seed, **AMOUNTS[amounts]), np.random.default_rng(seed)
+    sets = every_set(catalog)
+    for _ in range(3):
+        # What some rows use, so that sets sit exactly on the limit and just beyond it.
+        capacities = {name: float(sum(exact(r.costs[name]) for r in catalog if random.random() < 0.3)) for name in "ab"}
+        if (best := best_gain(sets, capacities)) is None:
+            with pytest.raises(ColonnadeError, match="required"):
+                select(Budget(catalog, capacities))
+        else:
+            selection = select(Budget(catalog, capacities))
+            found = set_of(selection.selected, sets)
+            assert (found.gain, found.within(capacities), selection.gap) == (best, True, 0)
+            assert selection.gain == float(best)
+
+
+@pytest.mark.parametrize("resources", [1, 2, 3])
+def test_a_large_catalog_with_a_codec_reaches_what_the_plain_program_does(either_solver, resources):
+    random, size = np.random.default_rng(resources), 300
+    gains = np.append(np.outer(random.integers(1, 10**4, size), [10, 9]), 0)
+    costs = np.hstack([random.integers(1, 1000, (resources, 2 * size)), np.full((resources, 1), 2000)])
+    rows = [{f"r{r}": cost for r, cost in enumerate(row)} for row in costs.T.tolist()]
     catalog = [
-        Variant(
-            f"f{feature}",
-            dict(zip("ab", random.integers(10, size=2).tolist(), strict=True)),
-            f"v{variant}",
-            random.integers(-1, 20) * unit,
-            required=random.random() < 0.12,
-            requires=[f"f{other}" for other in range(6) if random.random() < 0.1],
-        )
-        for feature in range(6)
-        for variant in range(random.integers(1, 4))
+        Variant(f"f{k // 2}", rows[k], f"v{k % 2}", gains[k], requires=["codec"][: k % 2]) for k in range(2 * size)
     ]
-    budget = Budget(catalog, dict(zip("ab", random.integers(25, size=2).tolist(), strict=True)))
-    if (best := brute_force(budget)) is None:
-        with pytest.raises(ColonnadeError, match="required features"):
-            select(budget)
-    else:
-        assert select(budget).gain == pytest.approx(best, rel=1e-12, abs=0)
+    selection = select(Budget([*catalog, Variant("codec", rows[-1])], dict.fromkeys(rows[0], 20_000)))
+    groups = np.pad(np.kron(np.eye(size), [1, 1]), [(0, 0), (0, 1)])
+    needs = np.hstack([np.kron(np.eye(size), [0, 1]), -np.ones((size, 1))])
+    limits = [LinearConstraint(costs, ub=20_000), LinearConstraint(groups, ub=1), LinearConstraint(needs, ub=0)]
+    plain = milp(-gains, integrality=1, bounds=(0, 1), constraints=limits, options={"mip_rel_gap": 0})
+    assert (selection.gain, selection.gap) == (round(-plain.fun), 0)
 
 
-def test_capacities_hold_exactly_and_in_decimals():
-    decimals = [Variant("a", {"x": 0.1}, gain=1), Variant("b", {"x": 0.2}, gain=1)]
-    assert select(Budget(decimals, {"x": 0.3})).usage == {"x": 0.3}
-    lopsided = [Variant("big", {"x": 1e15}, gain=100), *(Variant(f"s{k}", {"x": 1}, gain=k) for k in (1, 2, 3))]
-    assert [row.feature for row in select(Budget(lopsided, {"x": 1e15 + 1})).selected] == ["big", "s3"]
+def test_many_small_rows_beside_a_vast_one_are_told_apart(either_solver):
+    small = [Variant(f"s{k}", {"x": 1}, gain=(k + 1) * 1e-9) for k in range(60)]
+    selection = select(Budget([Variant("vast", {"x": 1e15}, gain=1e6), *small], {"x": 1e15 + 20}))
+    assert [row.feature for row in selection.selected] == ["vast", *(f"s{k}" for k in range(40, 60))]
 
 
-def test_a_feature_that_gains_nothing_is_not_bought():
-    catalog = [Variant("a", {"x": 1}, gain=1), Variant("idle", {"x": 0}, gain=0)]
-    assert [row.feature for row in select(Budget(catalog, {"x": 9})).selected] == ["a"]
+def test_a_capacity_of_zero_and_one_that_holds_everything_just_work():
+    catalog = [Variant("a", {"x": 1}, gain=1), Variant("free", {"x": 0}, gain=2), Variant("idle", {"x": 0}, gain=0)]
+    for capacity, chosen, binding in [(0, ["free"], ["x"]), (1, ["a", "free"], []), (1e300, ["a", "free"], [])]:
+        selection = select(Budget(catalog, {"x": capacity}))
+        assert ([row.feature for row in selection.selected], selection.binding) == (chosen, binding)
+    assert select(Budget(catalog[:1], {"x": 0})).selected == []
 
 
-def test_blank_gains_are_measured_at_the_sites(cli):
-    table = mixed_table(0)
-    files = write({"a": table[["y", "n0", "n3"]], "b": table[["n1", "n2"]]})
-    rows = "feature,Cost,gain,requires\nn0,2,,\na.n3,2,,\nN1,1,,fee\nb.n2,1,0.001,fee\nfee,1,,\n"
-    Path("catalog.csv").write_text(rows)
-    arguments = "--catalog=catalog.csv", "--capacity=cost=4", "--label=y", "--holdout=0", "--json"
-    result = cli("select", *arguments, sites=files).json
-    assert [row["feature"] for row in result["selected"]] == ["a.n0", "b.n1", "fee"]
-    worth = [pooled.information(pooled.bins_of(table[name]), table.y, "corrected") for name in ("n0", "n1")]
-    assert (result["gain"], result["usage"], result["gap"]) == (pytest.approx(sum(worth)), {"Cost": 4}, 0)
-
-
-@pytest.mark.parametrize(
-    ("rows", "capacity", "words"),
-    [
-        ("feature,gain,disk\na,1,1", "ram=1", ["unknown resource 'ram'", "disk"]),
-        ("feature,gain,disk,required\na,1,4,yes\nb,1,3,TRUE", "disk=5", ["need 7 of 'disk'", "2 above", "--capacity"]),
-        ("feature,gain,disk\na,1,-1", "disk=1", ["'a'", "'disk'", "0 or more"]),
-        ("feature,gain,disk\na,1,1\nb,1,", "disk=1", ["'b' has no 'disk' cost"]),
-        ("feature,gain,disk\na,1,1\na,2,1", "disk=1", ["'a' twice"]),
-        ("feature,gain,disk,requires\na,1,1,z", "disk=1", ["'a' requires", "'z'"]),
-        ("feature,gain,disk,required\na,1,1,perhaps", "disk=1", ["'perhaps'", "yes or no"]),
-        ("feature,gain,disk\na,high,1\nb,1,1", "disk=1", ["'gain'", "word"]),
-        ("feature,gain,disk\na,1,free\nb,1,1", "disk=1", ["'disk'", "words"]),
-        ("feature,gain,disk\na,1e308,0\nb,1e308,0", "disk=1", ["'a'", "finite"]),
-        ("feature,disk\na,1", "disk=1", ["'a' has no gain", "--site"]),
-        ("name,gain,disk\na,1,1", "disk=1", ["'feature'"]),
-        ("feature,gain,disk\na,1,1", "disk=lots", ["NAME=AMOUNT"]),
-        ("feature,gain,disk\na,1,1", "disk=nan", ["finite"]),
-    ],
-)
-def test_a_bad_catalog_gets_one_line(cli, rows, capacity, words):
-    Path("catalog.csv").write_text(rows)
-    cli("select", "--catalog=catalog.csv", "--capacity", capacity).fails_with(*words)
-
-
-def test_a_time_limit_too_short_for_any_set_says_so():
-    random = np.random.default_rng(0)
-    costs = random.integers(1, 1000, (5, 300))
-    instance = {"gains": costs.sum(axis=0) + 100.0, "costs": costs, "capacities": costs.sum(axis=1) // 2}
-    with pytest.raises(ColonnadeError, match="--time-limit"):
-        select(budget_of(instance, time_limit=0))
+def test_a_fee_is_paid_once_and_only_if_something_needs_it():
+    tests = [Variant(name, {"x": 1}, gain=1, requires=["draw"]) for name in ("chol", "sugar")]
+    catalog = [*tests, Variant("draw", {"x": 5}), Variant("age", {"x": 1}, gain=1.5)]
+    assert select(Budget(catalog, {"x": 8})).usage == {"x": 8}
+    assert select(Budget(catalog, {"x": 6})).usage == {"x": 1}
+    assert select(Budget(catalog, {"x": 9}, exclude=["DRAW"])).usage == {"x": 1}
+    assert select(Budget(catalog, {"x": 6}, require=["chol"])).usage == {"x": 6}
+    assert select(Budget(catalog, {"features": 2})).gain == 2.5
 
 
 def test_ctrl_c_ends_a_long_solve():

@@ -1,11 +1,10 @@
 """The analyst's commands: options in, a job submitted, a result shown."""
 
-import csv
 import json
 import shlex
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,8 @@ from colonnade.cli import jobs, options
 from colonnade.cli.output import Output
 from colonnade.progress import progress_display
 from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Budget, Job, Rank, Run, Select, Train
+from coordinator.jobs import Job, Rank, Run, Select, Train
+from coordinator.selection.budget import Budget
 
 
 @click.command()
@@ -70,7 +70,7 @@ def split(table: str, as_json: bool, **settings: Any) -> None:
 @options.out
 @options.as_json
 def run(out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Rank, train, prune and, given a catalog, select.
+    """Rank, train, prune and, given capacities, select.
 
     Example: colonnade run --site bank.csv --site telecom.csv --label defaulted
     """
@@ -103,8 +103,7 @@ def train(features: str | None, out: Path | None, as_json: bool, detach: bool, *
 
     Example: colonnade train --site bank.csv --site telecom.csv --label defaulted --l2 0.01
     """
-    cells = next(csv.reader(features.splitlines(), skipinitialspace=True), []) if features else []
-    names = None if features is None else [name for name in cells if name.strip()]
+    names = None if features is None else options.names(features)
     _submit(_take_sites(settings), Train(features=names, **_given(settings)), Output(as_json, out), detach)
 
 
@@ -132,26 +131,30 @@ def prune(run_dir: Path, out: Path | None, as_json: bool, detach: bool, **settin
 
 @click.command()
 @options.budget
+@options.questions
+@options.chart
 @options.sites
 @options.measuring
+@options.fitting("1/n")
 @options.as_json
-def select(as_json: bool, detach: bool, **settings: Any) -> None:
-    """Pick the best set of features that fits the capacities.
+def select(chart: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
+    """Pick the best set of features that fits the capacities, and ask what if.
 
-    With --label and the sites, gains that the catalog leaves blank are measured at the sites.
+    With --label and the sites, gains that the catalog leaves blank are measured there, and no catalog is needed.
 
-    Example: colonnade select --catalog catalog.csv --capacity bytes=64 --capacity dollars=900
+    Example: colonnade select --catalog catalog.csv --capacity disk=2TB --curve disk --chart disk.svg
     """
-    budget = _take_budget(settings)
+    budget, output = _take_budget(settings), Output(as_json, chart=chart)
     if budget is None:
-        raise click.UsageError("give --catalog FILE, and --capacity NAME=AMOUNT for each limit")
+        raise click.UsageError("give --capacity NAME=AMOUNT for each limit, with --catalog FILE or with the sites")
     if settings["files"] or settings["federation"] or settings["key"] or detach:
-        _submit(_take_sites(settings), Select(budget=budget, **settings), Output(as_json), detach)
+        _submit(_take_sites(settings), Select(budget=budget, **_given(settings)), output, detach)
         return
+    output.check()
     with progress_display() as progress:
         progress("Selecting", 0, 0)
         selection = colonnade.select(budget)
-    Output(as_json).show(selection)
+    output.show(selection)
 
 
 COMMANDS = demo, split, run, rank, train, prune, select
@@ -172,10 +175,13 @@ def _take_sites(settings: dict[str, Any]) -> SiteFiles | FederationFiles:
 
 
 def _take_budget(settings: dict[str, Any]) -> Budget | None:
-    catalog, capacities, gap, limit = (settings.pop(name) for name in ("catalog", "capacities", "gap", "time_limit"))
-    if bool(catalog) != bool(capacities):
-        raise click.UsageError("--catalog FILE and --capacity NAME=AMOUNT go together; give both")
-    return Budget(colonnade.read_catalog(catalog, settings["policy"]), capacities, gap, limit) if catalog else None
+    given = {field.name: settings.pop(field.name) for field in fields(Budget) if field.name in settings}
+    if not any(given.get(name) for name in ("capacities", "curve", "trade", "least")):
+        if given["catalog"] or given["require"] or given["exclude"]:
+            raise click.UsageError("a selection needs a limit; give --capacity NAME=AMOUNT")
+        return None
+    catalog = given.pop("catalog")
+    return Budget(colonnade.read_catalog(catalog, settings["policy"]) if catalog else None, **given)
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -183,8 +189,8 @@ def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _submit(sites: SiteFiles | FederationFiles, job: Job, output: Output, detach: bool = False) -> None:
-    if detach and (isinstance(sites, SiteFiles) or output.named):
-        raise click.UsageError("--detach needs --federation, and leaves --out to `colonnade jobs fetch`")
+    if detach and (isinstance(sites, SiteFiles) or output.named or output.chart):
+        raise click.UsageError("--detach needs --federation, and leaves --out and --chart to `colonnade jobs fetch`")
     if isinstance(sites, FederationFiles) and detach:
         jobs.leave(sites, job, output)
         return

@@ -43,13 +43,14 @@ def list_jobs(federation: str, key: str, as_json: bool) -> None:
 @click.argument("name")
 @options.member
 @options.out
+@options.chart
 @options.as_json
-def fetch(name: str, federation: str, key: str, out: Path | None, as_json: bool) -> None:
+def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | None, as_json: bool) -> None:
     """Wait for a job, and show its result.
 
     Example: colonnade jobs fetch 3fa9c1d2e0 --federation federation.toml --key risk.key --out runs/first
     """
-    output = Output(as_json, out)
+    output = Output(as_json, out, chart=chart)
     output.check()
     with _connected(federation, key) as deployment:
         delivery = deployment.delivery(name)

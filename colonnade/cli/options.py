@@ -1,5 +1,6 @@
 """Command-line options that several commands share. Their defaults are the jobs' own."""
 
+import csv
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -7,6 +8,7 @@ from typing import Any, get_args
 import click
 
 from coordinator.jobs import Estimator, Fitting, Job, Loss, Measuring, Task
+from coordinator.selection.budget import Gains
 
 Command = Callable[..., None]
 
@@ -20,17 +22,29 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _capacities(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, float]:
-    capacities = {}
+def _by_name(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    amounts = {}
     for text in given:
         name, _, amount = (part.strip() for part in text.rpartition("="))
-        if name in capacities:
+        if name in amounts:
             raise click.BadParameter(f"{name!r} is given twice")
-        try:
-            capacities[name] = float(amount if name else "")
-        except ValueError:
-            raise click.BadParameter(f"{text!r} is not NAME=AMOUNT, such as bytes=64") from None
-    return capacities
+        if not name or not any(map(str.isdigit, amount)):
+            raise click.BadParameter(f"{text!r} is not NAME=AMOUNT with a finite amount, such as bytes=64 or disk=2TB")
+        amounts[name] = amount
+    return amounts
+
+
+def names(text: str) -> list[str]:
+    """Separated by commas, with quotes around a name that holds one."""
+    cells = next(csv.reader(text.splitlines(), skipinitialspace=True), [])
+    return [name for name in cells if name.strip()]
+
+
+def _lists(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
+    def joined(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
+        return [name for text in given for name in names(text)]
+
+    return click.option(flag, multiple=True, metavar=metavar, callback=joined, help=help)
 
 
 engine = click.option(
@@ -95,9 +109,39 @@ budget = _together(
         "capacities",
         multiple=True,
         metavar="NAME=AMOUNT",
-        callback=_capacities,
-        help="The limit on one of the catalog's resources. Repeat it.",
+        callback=_by_name,
+        help="The limit on a resource: one of the catalog's, or bytes or features. Repeat it.",
+    ),
+    _lists("--require", "A,B,...", "Features that must be selected."),
+    _lists("--exclude", "A,B,...", "Features or variants that must not be."),
+    click.option(
+        "--gains",
+        type=click.Choice(get_args(Gains)),
+        default="joint",
+        help="Measure what the set is worth as a whole, or add up each feature's relevance.",
     ),
     click.option("--gap", default=0.0, help="Stop once the best possible gain is proven within this share."),
-    click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best set so far."),
+    click.option("--time-limit", type=float, metavar="SECONDS", help="Stop each solve with the best set so far."),
+)
+
+questions = _together(
+    _lists("--curve", "NAME[=FROM:TO]", "Gain against this capacity."),
+    _lists("--trade", "A,B", "The least of B for each amount of A, at equal gain."),
+    _lists("--least", "NAME", "The least of this resource that reaches the target."),
+    click.option("--target", type=float, metavar="GAIN", help="For --trade and --least. By default, the best set's."),
+    click.option("--points", default=20, help="On each curve."),
+    _lists("--worth", "VARIANT", "The gain that a variant or an enabler adds, and the capacity that it saves."),
+    click.option(
+        "--price",
+        "prices",
+        multiple=True,
+        metavar="NAME=PRICE[/UNIT]",
+        callback=_by_name,
+        help="Rank resources by the return on their next unit, as in disk=20/TB. Repeat it.",
+    ),
+    _lists("--why", "FEATURE", "What forcing it in would cost and displace."),
+)
+
+chart = click.option(
+    "--chart", type=click.Path(path_type=Path), metavar="FILE", help="Draw the selection: .svg, .png or .pdf."
 )

@@ -1,0 +1,18 @@
+"""A fitted model, as an analyst gets it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Metrics = Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """In the columns' own units. With many classes, the intercept and the coefficients are given by class."""
+
+    loss: str
+    l1: float
+    l2: float
+    positive_class: str | None
+    intercept: float | Mapping[str, float]
+    coefficients: Mapping[str, float] | Mapping[str, Mapping[str, float]]

@@ -1,0 +1,1 @@
+"""Capacity planning: the best set from a catalog, what-ifs around it, and gains measured at the sites."""

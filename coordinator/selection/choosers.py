@@ -1,0 +1,154 @@
+"""The two questions that every what-if comes down to: the best set, and the least of a resource that reaches a gain."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from coordinator.selection.problem import Case, Problem
+from optimizer.amounts import Amounts
+from optimizer.arrays import Floats, Indices
+from optimizer.knapsack import Knapsack
+from optimizer.optimum import Solution, solve
+from optimizer.relaxation import relax
+from optimizer.search import Search
+from optimizer.worth import Residual, Worth
+from protocol.errors import ColonnadeError
+
+_HALVINGS = 7
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: Indices
+    gain: Fraction
+    gap: float | None
+    """None for the result of a search."""
+
+
+class Summed:
+    """Gains that add up. Every answer is proven, to within its gap. None means that there is no such set."""
+
+    def __init__(self, problem: Problem, gains: Floats) -> None:
+        self.problem, self.gains = problem, Amounts.of(gains)
+        self._seconds = np.inf if problem.budget.time_limit is None else problem.budget.time_limit
+        self._solved: dict[Case, Plan | None] = {}
+
+    def knapsack(self, case: Case) -> Knapsack:
+        return self.problem.knapsack(self.gains, case)
+
+    def gain(self, rows: Indices) -> Fraction:
+        return self.gains.total(rows)
+
+    def contributions(self, rows: Indices) -> dict[int, float]:
+        """Each row's part of the gain."""
+        return {row: float(self.gains.whole[row] * self.gains.unit) for row in rows.tolist()}
+
+    def best(self, case: Case, start: Plan | None = None) -> Plan | None:
+        if case not in self._solved:
+            self._solved[case] = self._plan(case, self._solve(self.knapsack(case), start))
+        return self._solved[case]
+
+    def least(self, resource: str, target: Fraction | None, case: Case, start: Plan | None = None) -> Plan | None:
+        """Without a target, the least that the required features need."""
+        knapsack = replace(self.knapsack(case.lifted(resource)), gains=-self.problem.costs[resource])
+        if target is not None:
+            costs, capacities = [*knapsack.costs, -self.gains], [*knapsack.capacities, -target]
+            knapsack = replace(knapsack, costs=costs, capacities=capacities)
+        return self._plan(case, self._solve(knapsack, start))
+
+    def binds(self, resource: str, case: Case, plan: Plan) -> bool:
+        """Whether a better set would fit without this capacity. If that is hard to prove, its price decides."""
+        knapsack, costs = self.knapsack(case.lifted(resource)), self.problem.costs[resource]
+        position = list(case.capacities).index(resource)
+        for gap in (0.01, self.problem.budget.gap):
+            freed = solve(knapsack, gap, self._seconds, plan.rows, quick=True)
+            if freed.rows is not None and self.gain(freed.rows) > plan.gain:
+                if costs.whole[freed.rows].sum() > self.knapsack(case).limits[position]:
+                    return True
+            elif freed.settled and freed.gap <= self.problem.budget.gap:
+                return False
+        relaxation = None if freed.settled else relax(self.knapsack(case))
+        return relaxation is not None and bool(relaxation.prices[position] > 0)
+
+    def _solve(self, knapsack: Knapsack, start: Plan | None) -> Solution:
+        solution = solve(knapsack, self.problem.budget.gap, self._seconds, None if start is None else start.rows)
+        if solution.rows is None and not solution.settled:
+            raise ColonnadeError("no set was found within the time limit; raise --time-limit")
+        return solution
+
+    def _plan(self, case: Case, solution: Solution) -> Plan | None:
+        if solution.rows is None:
+            return None
+        rows = self.knapsack(case).without_idle(solution.rows)
+        return Plan(rows, self.gains.total(rows), solution.gap)
+
+
+class Joint(Summed):
+    """The worth of the set as a whole. A search starts from the proven best by each row's own worth.
+
+    An answer is the best of all the sets found so far, so it can still improve after other questions.
+    """
+
+    def __init__(self, problem: Problem, worth: Worth) -> None:
+        super().__init__(problem, Residual(worth, np.arange(0)).additions())
+        self.worth = worth
+        self.found: dict[bytes, Plan] = {}
+        self._searched: set[Case] = set()
+
+    def gain(self, rows: Indices) -> Fraction:
+        return Fraction(Residual(self.worth, rows).gain)
+
+    def contributions(self, rows: Indices) -> dict[int, float]:
+        """What each row adds to those before it, with the most useful first."""
+        residual, left, parts = Residual(self.worth, rows[:0]), rows.tolist(), {}
+        while left:
+            before, row = residual.gain, left.pop(int(residual.additions()[left].argmax()))
+            residual.add(np.array([row]))
+            parts[row] = residual.gain - before
+        return parts
+
+    def summed(self, case: Case) -> Plan | None:
+        return super().best(case)
+
+    def best(self, case: Case, start: Plan | None = None) -> Plan | None:
+        if (summed := self.summed(case)) is None:
+            return None
+        knapsack = self.knapsack(case)
+        if case not in self._searched:
+            self._searched.add(case)
+            self.remember(summed.rows)
+            deadline = time.monotonic() + self._seconds
+            self.remember(Search(knapsack, self.worth).improve(self._best_found(knapsack).rows, deadline))
+        return self._best_found(knapsack)
+
+    def least(self, resource: str, target: Fraction | None, case: Case, start: Plan | None = None) -> Plan | None:
+        """Halve the range of capacities, and end just below the cheapest set so far."""
+        if target is None:
+            return super().least(resource, target, case)
+        self.best(case := case.lifted(resource))
+        low, unit = Fraction(), self.problem.costs[resource].unit
+        for attempt in range(_HALVINGS + 1):
+            knapsack = self.knapsack(case)
+            enough = [plan for plan in self.found.values() if plan.gain >= target and knapsack.fits(plan.rows)]
+            cheapest = min(enough, key=lambda plan: (self.problem.use(resource, plan.rows), -plan.gain), default=None)
+            if cheapest is None or (high := self.problem.use(resource, cheapest.rows)) <= low or attempt == _HALVINGS:
+                break
+            trial = high - unit if attempt == _HALVINGS - 1 else math.floor((low + high) / 2 / unit) * unit
+            plan = self.best(case.limited(resource, float(trial)))
+            low = trial + unit if plan is None or plan.gain < target else low
+        return cheapest
+
+    def binds(self, resource: str, case: Case, plan: Plan) -> bool:
+        freed = self.best(case.lifted(resource))
+        return freed is not None and freed.gain > plan.gain
+
+    def remember(self, rows: Indices) -> None:
+        self.found.setdefault(rows.tobytes(), Plan(rows, self.gain(rows), None))
+
+    def _best_found(self, knapsack: Knapsack) -> Plan:
+        return next(
+            plan for plan in sorted(self.found.values(), key=lambda each: -each.gain) if knapsack.fits(plan.rows)
+        )

@@ -1,0 +1,139 @@
+"""Selection with the sites' help: they report storage, measure what features are worth, and confirm the answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coordinator import design
+from coordinator.align import Federation
+from coordinator.features import Feature, Features, by_site
+from coordinator.fitting import wants_logistic
+from coordinator.jobs import Run, Select
+from coordinator.rank import measure_pairs, measure_relevance, reads
+from coordinator.selection.answers import Selection
+from coordinator.selection.budget import Budget, Variant, at_row
+from coordinator.selection.confirming import confirm
+from coordinator.selection.planning import plan
+from coordinator.selection.problem import Problem
+from coordinator.selection.resources import BYTES, FEATURES, unlisted
+from optimizer.amounts import Amounts
+from optimizer.arrays import Floats, Indices
+from optimizer.information import BIT
+from optimizer.shortlist import shortlist
+from optimizer.worth import UNMEASURED, Worth
+from protocol import messages_pb2 as pb
+from protocol.errors import ColonnadeError
+
+_SHORTLIST = 256  # Model columns, at least. Their cross products cost about as much as ranking them.
+_PER_PICK = 4
+_MOST_VARIED = 64
+
+
+class Selector:
+    """Making one checks the budget against the sites' features, so that a mistake shows before the long steps."""
+
+    def __init__(self, federation: Federation, job: Select | Run, budget: Budget) -> None:
+        self._federation, self._job = federation, job
+        catalog = budget.catalog or [Variant(feature.name, {}) for feature in federation.features.offered]
+        catalog, self._at_sites = _look_up(catalog, federation.features)
+        if budget.catalog is None or unlisted(BYTES, budget):
+            catalog = _with_cost(catalog, BYTES, self._storage(catalog))
+        if budget.catalog is None or unlisted(FEATURES, budget):
+            catalog = _with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
+        self._problem = Problem(replace(budget, catalog=catalog))
+        self._blank = {
+            row: feature
+            for row, feature in self._at_sites.items()
+            if catalog[row].gain is None and self._problem.allowed[row]
+        }
+
+    def select(self) -> Selection:
+        problem, sites = self._problem, self._federation.sites
+        given = np.array([row.gain or 0.0 for row in problem.catalog])
+        measured = measure_relevance(self._federation, self._job, list(dict.fromkeys(self._blank.values())))
+        relevance = np.zeros(len(given))
+        relevance[list(self._blank)] = [measured[feature] / BIT for feature in self._blank.values()]
+        joint = self._blank and problem.budget.gains == "joint"
+        gains = self._worth(given, relevance) if joint else given + relevance
+        sites.progress("Selecting", 0, 0)
+        selection = sites.errand.aside(plan, problem, gains)
+        rows = ((problem.catalog[row], feature) for row, feature in self._at_sites.items())
+        return confirm(self._federation, self._job, selection, {(row.feature, row.variant): f for row, f in rows})
+
+    def _storage(self, catalog: Sequence[Variant]) -> dict[int, float]:
+        """Bytes for each row of the table."""
+        federation, sizes = self._federation, dict[Feature, float]()
+        whole = {feature: None for row, feature in self._at_sites.items() if not catalog[row].quantise}
+        for groups in reads(federation, by_site(whole, len(federation.sites))):
+            federation.sites.progress("Measuring storage", len(sizes), len(whole))
+            requests = [pb.Request(storage=pb.Storage(columns=[f.column for f in group])) for group in groups]
+            for group, reply in zip(groups, federation.sites.ask_each(requests), strict=True):
+                sizes.update(zip(group, reply.sizes.bytes, strict=True))
+        return {row: (catalog[row].quantise or 0) / 8 or sizes[feature] for row, feature in self._at_sites.items()}
+
+    def _worth(self, given: Floats, relevance: Floats) -> Worth:
+        """Cross products of every candidate if they are few, and otherwise of a shortlist."""
+        federation, candidates = self._federation, list(dict.fromkeys(self._blank.values()))
+        knapsack = self._problem.knapsack(Amounts.of(given + relevance), self._problem.case)
+        ratios = knapsack.ratios()
+        picks = len(candidates if (rough := knapsack.greedy(ratios)) is None else rough)
+        room = min(max(_SHORTLIST, _PER_PICK * picks), design.most_columns(federation))
+        survey = design.survey(federation, candidates) if len(candidates) <= room else None
+        listed = candidates
+        if survey is None or len(survey.within_cap(federation, candidates, room)) < len(survey.usable):
+            listed = self._order([relevance, ratios], min(2 * picks, _MOST_VARIED))[:room]
+            survey = survey or design.survey(federation, listed)
+        federation.notes.extend(note for note in survey.notes(listed) if note not in federation.notes)
+        features = survey.within_cap(federation, listed, room)
+        if len(features) < len(candidates) - (len(survey.widths) - len(survey.usable)):
+            limit = (
+                "the policy's cap (rows_per_column)" if survey.cap < room + sum(federation.modelled.values()) else ""
+            )
+            federation.notes.append(
+                f"The search saw a shortlist of {len(features):,} of the {len(candidates):,} measured candidates"
+                f"{limit and f', within {limit}'}. --gains summed weighs them all, but counts near-copies twice."
+            )
+        if not features:
+            raise ColonnadeError("no candidate fits in a model under the sites' policies; try --gains summed")
+        columns = design.build(federation, survey, features, wants_logistic(federation, self._job), for_passes=False)
+        group = {feature: number for number, feature in enumerate(features)}
+        group_of = np.full(len(given), UNMEASURED)
+        group_of[list(self._blank)] = [group.get(feature, UNMEASURED) for feature in self._blank.values()]
+        groups = [columns.columns_of([feature]) for feature in features]
+        return Worth(columns.gram, columns.with_targets, columns.layout.rows, groups, group_of, given)
+
+    def _order(self, priorities: Sequence[Floats], varied: int) -> list[Feature]:
+        """Features that are required or asked about come first."""
+        federation, problem, rows = self._federation, self._problem, list(self._blank)
+        places = np.array([(feature.site, feature.column) for feature in self._blank.values()])
+
+        def overlaps(pairs: Indices) -> Floats:
+            """The squared correlation at which two Gaussian columns would share as much information."""
+            federation.sites.progress("Looking for near-copies", 0, 0)
+            return 1 - 4.0 ** -(measure_pairs(federation, places[pairs], self._job.estimator == "corrected") / BIT)
+
+        named = problem.required | {*problem.why}
+        first = [row for row in rows if problem.features[row] in named]
+        rest = [rows[k] for k in shortlist([each[rows] for each in priorities], overlaps, varied)]
+        return list(dict.fromkeys(self._blank[row] for row in (*first, *rest)))
+
+
+def _look_up(catalog: Sequence[Variant], features: Features) -> tuple[list[Variant], dict[int, Feature]]:
+    """The catalog with full names, and what each row is at a site. A name that no site offers must be a fee."""
+    needed = {name for row in catalog for name in row.requires}
+    full = {name: found.name if (found := features.find(name)) else name for name in needed}
+    renamed, at_sites = [], {}
+    for position, row in enumerate(catalog):
+        feature = features.find(row.feature) if row.feature in needed else features.get(row.feature)
+        if feature:
+            at_sites[position] = feature.quantised(int(row.quantise)) if row.quantise else feature
+        elif row.quantise:
+            raise ColonnadeError(f"{at_row(position, row)} is no site's column, so it cannot be quantised")
+        name = feature.name if feature else row.feature
+        renamed.append(replace(row, feature=name, requires=[full[each] for each in row.requires]))
+    return renamed, at_sites
+
+
+def _with_cost(catalog: Sequence[Variant], resource: str, costs: Mapping[int, float]) -> list[Variant]:
+    return [replace(row, costs={**row.costs, resource: costs.get(k, 0.0)}) for k, row in enumerate(catalog)]

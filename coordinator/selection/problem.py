@@ -1,0 +1,139 @@
+"""A budget with every name looked up and every amount converted, ready to be put as integer programs."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from coordinator.selection.budget import Budget, Variant, at_row
+from coordinator.selection.resources import FEATURES, Resources, unlisted
+from optimizer.amounts import Amounts, exactly
+from optimizer.arrays import Indices
+from optimizer.knapsack import Knapsack
+from protocol.errors import ColonnadeError
+
+
+@dataclass(frozen=True)
+class Case:
+    """One setting of the capacities, perhaps with a feature forced in or some rows done without."""
+
+    capacities: Mapping[str, float]
+    forced: frozenset[int] = frozenset()
+    banned: frozenset[int] = frozenset()
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.capacities.items()), self.forced, self.banned))
+
+    def limited(self, resource: str, capacity: float) -> "Case":
+        return replace(self, capacities={**self.capacities, resource: capacity})
+
+    def lifted(self, *resources: str) -> "Case":
+        return replace(self, capacities={k: most for k, most in self.capacities.items() if k not in resources})
+
+
+class Problem:
+    """Every mistake in the budget shows when this is made."""
+
+    def __init__(self, budget: Budget) -> None:
+        if budget.catalog is None:
+            raise ColonnadeError("give --catalog FILE, or sites and --label to have them report their columns")
+        self.budget, self.catalog = budget, _with_count(budget, budget.catalog)
+        self.numbers = {name: k for k, name in enumerate(dict.fromkeys(row.feature for row in self.catalog))}
+        self.features = np.array([self.numbers[row.feature] for row in self.catalog])
+        _check_rows(self.catalog, self.numbers)
+        self.resources = Resources(self.catalog)
+        self.case = Case(self.resources.limits(budget.capacities))
+        self.curves = dict(map(self._curve, budget.curve))
+        self.trade, self.least = ([*map(self.resources.get, names)] for names in (budget.trade, budget.least))
+        if len({*self.trade}) == 1:
+            raise ColonnadeError("--trade takes two different resources")
+        self.prices = dict(map(self._price, budget.prices.items()))
+        self.worth = {name: self._rows_named(name) for name in budget.worth}
+        self.why = [self._feature(name) for name in budget.why]
+
+        pairs = [(k, self.numbers[name]) for k, row in enumerate(self.catalog) for name in {*row.requires}]
+        self._requires = np.array(sorted(pairs), np.intp).reshape(-1, 2)
+        self.required = frozenset(self.numbers[row.feature] for row in self.catalog if row.required)
+        self.required |= {self._feature(name) for name in budget.require}
+        self.allowed = np.array([not row.excluded for row in self.catalog])
+        for name in budget.exclude:
+            self.allowed[list(self._rows_named(name))] = False
+        dependants, needs = self._requires.T
+        while (stranded := self.allowed[dependants] & ~np.isin(needs, self.features[self.allowed])).any():
+            self.allowed[dependants[stranded]] = False
+
+    @cached_property
+    def costs(self) -> dict[str, Amounts]:
+        return {name: Amounts.of(costs) for name, costs in self.resources.costs.items()}
+
+    def knapsack(self, gains: Amounts, case: Case) -> Knapsack:
+        allowed = self.allowed.copy()
+        allowed[list(case.banned)] = False
+        costs, capacities = [self.costs[name] for name in case.capacities], [*map(exactly, case.capacities.values())]
+        return Knapsack(gains, costs, capacities, self.features, self.required | case.forced, self._requires, allowed)
+
+    def use(self, resource: str, rows: Indices) -> Fraction:
+        return self.costs[resource].total(rows)
+
+    def _feature(self, given: str) -> int:
+        for spelling in (str, str.casefold, lambda name: name.partition(".")[2].casefold()):
+            wanted = given.strip() if spelling is str else given.strip().casefold()
+            if len(found := [name for name in self.numbers if spelling(name) == wanted]) > 1:
+                raise ColonnadeError(f"the feature name {given!r} is ambiguous; write {' or '.join(found[:5])}")
+            if found:
+                return self.numbers[found[0]]
+        close = difflib.get_close_matches(given, [*self.numbers, *{row.variant for row in self.catalog}], n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "name one that is in the catalog"
+        raise ColonnadeError(f"unknown feature or variant {given!r}; {hint}")
+
+    def _rows_named(self, given: str) -> frozenset[int]:
+        """A feature's rows, or all those of a variant."""
+        rows = [k for k, row in enumerate(self.catalog) if row.variant.casefold() == given.strip().casefold()]
+        if given in self.numbers or not rows:
+            rows = np.flatnonzero(self.features == self._feature(given)).tolist()
+        return frozenset(rows)
+
+    def _curve(self, given: str) -> tuple[str, tuple[float, ...]]:
+        """The resource, and the two ends if they are given."""
+        name, equals, span = given.partition("=")
+        name = self.resources.get(name)
+        ends = [self.resources.amount(name, end, f"each end of --curve {name}") for end in span.split(":") if equals]
+        if equals and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise ColonnadeError(f"--curve takes NAME or NAME=FROM:TO, rising; not {given!r}")
+        return name, tuple(ends)
+
+    def _price(self, given: tuple[str, float | str]) -> tuple[str, tuple[float, float]]:
+        """The resource, the price, and the amount that it buys."""
+        name, (price, _, unit) = self.resources.get(given[0]), str(given[1]).partition("/")
+        if name not in self.case.capacities:
+            raise ColonnadeError(f"{name!r} has a price but no limit; give it a --capacity")
+        unit = unit.strip() if unit.strip()[:1] in (*"0123456789.",) else f"1{unit.strip()}"
+        step = self.resources.amount(name, unit, f"the amount of {name!r} that --price buys")
+        try:
+            money = float(price.strip().lstrip("$€£¥₹"))
+        except ValueError:
+            money = 0
+        if not (0 < money < np.inf and step):
+            raise ColonnadeError(f"the price of {name!r} must be a number above 0, such as 20 or 20/TB")
+        return name, (money, step)
+
+
+def _with_count(budget: Budget, catalog: Sequence[Variant]) -> Sequence[Variant]:
+    """Add the resource `features` if it is asked about. A fee is no feature."""
+    if not unlisted(FEATURES, budget):
+        return catalog
+    fees = {name for row in catalog for name in row.requires} - {row.feature for row in catalog if row.gain}
+    return [replace(row, costs={**row.costs, FEATURES: float(row.feature not in fees)}) for row in catalog]
+
+
+def _check_rows(catalog: Sequence[Variant], features: Mapping[str, int]) -> None:
+    firsts: dict[tuple[str, str], int] = {}
+    for position, row in enumerate(catalog):
+        if (first := firsts.setdefault((row.feature, row.variant), position)) != position:
+            raise ColonnadeError(f"{at_row(position, row)} repeats row {first + 1}; remove one, or name its variant")
+        for name in row.requires:
+            if name not in features:
+                raise ColonnadeError(f"{at_row(position, row)} requires the unknown feature {name!r}; add its row")

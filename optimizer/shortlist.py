@@ -1,0 +1,38 @@
+"""Orders candidates for a shortlist that holds both varied signals and their near-copies."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from optimizer.arrays import Floats, Indices
+
+_CONTENDERS = 16  # For each round trip.
+
+
+def shortlist(priorities: Sequence[Floats], overlaps: Callable[[Indices], Floats], varied: int) -> list[int]:
+    """By each priority in turn: first `varied` picks that differ from one another, then all candidates in order.
+
+    The picks' near-copies have about their priorities, so they come soon after. `overlaps` is in [0, 1] for each pair.
+    """
+    orders = [np.argsort(-each, kind="stable").tolist() for each in priorities]
+    distinct = [each for k, each in enumerate(priorities) if orders[k] not in orders[:k]]
+    picks = [_most_varied(each, overlaps, varied) for each in distinct]
+    turns = chain.from_iterable(chain(zip_longest(*picks), zip(*orders, strict=True)))
+    return [candidate for candidate in dict.fromkeys(turns) if candidate is not None]
+
+
+def _most_varied(priorities: Floats, overlaps: Callable[[Indices], Floats], count: int) -> list[int]:
+    """Pick by priority × (1 − the highest overlap with an earlier pick), measuring as few pairs as it can."""
+    picks: list[int] = []
+    bounds, compared = priorities.astype(float), np.zeros(len(priorities), np.intp)
+    while len(picks) < count and bounds.max(initial=0) > 0:
+        if compared[leader := int(bounds.argmax())] == len(picks):
+            picks.append(leader)
+            bounds[leader] = 0
+            continue
+        contenders = [each for each in np.argsort(-bounds, kind="stable")[:_CONTENDERS].tolist() if bounds[each] > 0]
+        pairs = np.array([(each, pick) for each in contenders for pick in picks[compared[each] :]])
+        np.minimum.at(bounds, pairs[:, 0], priorities[pairs[:, 0]] * (1 - overlaps(pairs)))
+        compared[contenders] = len(picks)
+    return picks
