@@ -14,10 +14,11 @@ from optimizer.relaxation import NONE, Relaxation
 class Standing:
     """The best set so far and a proven ceiling, with gains in the units of `gains.whole`."""
 
-    def __init__(self, knapsack: Knapsack, relaxation: Relaxation, gap: float) -> None:
+    def __init__(self, knapsack: Knapsack, relaxation: Relaxation, gap: float, rival: Indices | None) -> None:
+        """`rival` is a set to beat. It need not fit this knapsack, if that is one part of a larger one."""
         self.knapsack, self.relaxation, self._gap = knapsack, relaxation, Fraction(gap)
-        self.rows: Indices | None = None
-        self.gain: int = np.minimum(knapsack.gains.whole, 0).sum() - 1
+        self.rows, gains = rival, knapsack.gains.whole
+        self.gain: int = np.minimum(gains, 0).sum() - 1 if rival is None else gains[rival].sum()
         self.ceiling = self.ceiling_after(0.0)
         self.base = relaxation.base[relaxation.base != NONE]
         self.offer(self.base)

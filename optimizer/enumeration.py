@@ -11,6 +11,7 @@ from optimizer.relaxation import NONE
 
 _STEPS_PER_CALL = 1 << 22  # Then Python looks at the clock, and at Ctrl-C.
 _STEPS_PER_FIND = 20_000  # What an exact check costs.
+_GRID = 1000
 _EXHAUSTED, _FOUND, _PAUSED = range(3)
 
 
@@ -21,6 +22,15 @@ def enumerate_changes(standing: Standing, steps: int, deadline: float) -> None:
         core = Core(standing, min(size, standing.open_changes))
         steps = _exhaust(standing, core, steps, deadline)
         size += size // 4
+
+
+def steps_to_settle(standing: Standing) -> float:
+    """About how many sets of changes are within the allowance, counted on a grid of losses."""
+    counts = np.eye(1, _GRID)[0]
+    for loss in standing.relaxation.losses[: standing.open_changes] / max(standing.allowance, 1e-300):
+        if (shift := round(loss * _GRID)) < _GRID:
+            counts[shift:] = np.minimum(counts[shift:] + counts[: _GRID - shift], 1e30)
+    return float(counts.sum())
 
 
 def _exhaust(standing: Standing, core: Core, steps: int, deadline: float) -> int:

@@ -1,7 +1,7 @@
 """The integer program that picks the best variants within several capacities, and the greedy answer to it."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -83,6 +83,17 @@ class Knapsack:
             and had.max() <= 1
             and had[list(self.required)].all()
             and had[needs[np.isin(dependants, rows)]].all()
+        )
+
+    def deciding(self, feature: int, had: bool) -> "Knapsack":
+        """The part of the problem with a feature, or without it. No row then depends on it."""
+        dependants, needs = self.requires.T
+        allowed = self.allowed.copy()
+        if not had:
+            allowed[self.features == feature] = allowed[dependants[needs == feature]] = False
+        requires = self.requires[(needs != feature) & allowed[dependants]]
+        return replace(
+            self, required=self.required | {feature} if had else self.required, requires=requires, allowed=allowed
         )
 
     def with_needs(self, row: int, chosen: Mapping[int, int]) -> dict[int, int]:

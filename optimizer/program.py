@@ -1,7 +1,8 @@
 """Settles a core with CVXPY and HiGHS, in such a way that their tolerances cannot change the answer.
 
 A constraint reaches the solver as small whole numbers: first its leading digit, which lets too much through, and
-all its digits if that matters. The objective is approximate, so a last program asks for one unit more, and must fail.
+all its digits if that matters. The objective is approximate, so a second program looks for another set about as good.
+If there is one, the next ones ask, in all its digits, for one unit more.
 """
 
 import math
@@ -19,6 +20,7 @@ from optimizer.relaxation import NONE
 
 _LEADING_BITS = 22
 _DIGIT_BITS = 14
+_ROUGH_NODES = 1000
 _DOUBT = 1e-6  # Of the largest gain: far more than the solver's bound can be off by.
 
 
@@ -31,43 +33,48 @@ def solve_core(standing: Standing, core: Core, deadline: float, rough: bool) -> 
         leading, most = shortened(core.uses[k], room[k], _LEADING_BITS)
         constraints.append(leading.astype(float) @ take <= most)
     largest = abs(core.uses[0]).max()
+    reach = Fraction(2 * largest * core.size + 1)
     unit = max(Fraction(largest, 1 << _LEADING_BITS), Fraction(1))
     doubt = Fraction(1, 10) if unit == 1 else largest * Fraction(_DOUBT)
     objective = cp.Minimize((core.uses[0] / unit).astype(float) @ take)
 
-    target: int | None = None
-    spelled_out = set[int]()
+    target, spelled_out, near_ties = standing.wanted, set[int](), -1
     while (seconds := deadline - time.monotonic()) > 0:
-        demand = [] if target is None else _exactly(core.uses[0], core.room(target)[0], take)
+        demand = _exactly(core.uses[0], core.room(target)[0], take) if near_ties > 0 else []
         problem = cp.Problem(objective, constraints + demand)
-        slack = min(standing.wanted - standing.gain - 1, largest * core.size) / unit
-        limits = {"mip_abs_gap": 0.9 * float(slack), "time_limit": seconds} | ({"mip_max_nodes": 1000} if rough else {})
+        slack, cutoff = standing.wanted - standing.gain - 1, core.room(target)[0] + 3 * doubt
+        options = {
+            "mip_abs_gap": 0.9 * float(min(slack, reach) / unit),
+            "objective_bound": float(max(-reach, min(cutoff, reach)) / unit),
+            "mip_max_nodes": _ROUGH_NODES if rough else 2**31 - 1,
+        }
         with warnings.catch_warnings(action="ignore"):  # A limit is reported through the gap.
-            problem.solve(solver=cp.HIGHS, mip_rel_gap=0.0, mip_feasibility_tolerance=1e-8, **limits)
+            problem.solve(
+                solver=cp.HIGHS, mip_rel_gap=0.0, mip_feasibility_tolerance=1e-8, time_limit=seconds, **options
+            )
+        report, before = problem.solver_stats.extra_stats, standing.gain
         if problem.status in cp.settings.INF_OR_UNB:
-            core.cap(standing.gain if target is None else target - 1)
-            if target in (None, standing.wanted):
+            core.cap(target - 1)
+            if target == standing.wanted:
                 return
             target = standing.wanted
             continue
-        report, before = problem.solver_stats.extra_stats, standing.gain
+        found = np.isfinite(report.objective_function_value)
+        if found:
+            core.offer(np.flatnonzero(taken := take.value > 0.5))
         if np.isfinite(report.mip_dual_bound):
-            ceiling = core.base_gain + math.floor(doubt - Fraction(report.mip_dual_bound) * unit)
-            core.cap(ceiling if target is None else max(ceiling, target - 1))
-        if not np.isfinite(report.objective_function_value):
+            core.cap(max(core.base_gain + math.floor(doubt - Fraction(report.mip_dual_bound) * unit), target - 1))
+        if not found or standing.settled:
             return
-        taken = take.value > 0.5
-        core.offer(np.flatnonzero(taken))
-        if over := {k for k in range(1, len(room)) if core.uses[k, taken].sum() > room[k]} - spelled_out:
-            constraints += [row for k in over for row in _exactly(core.uses[k], room[k], take)]
-            spelled_out |= over
-            continue
-        if rough or standing.settled:
+        constraints.append((2 * taken - 1) @ take <= taken.sum() - 1)  # Any other set.
+        over = {k for k in range(1, len(room)) if core.uses[k, taken].sum() > room[k]} - spelled_out
+        constraints += [row for k in over for row in _exactly(core.uses[k], room[k], take)]
+        spelled_out |= over
+        if rough and not over:
             return
-        if target is not None and standing.gain == before:  # It slipped through after all.
-            constraints.append((2 * taken - 1) @ take <= taken.sum() - 1)
+        near_ties += not over
         # Where gains differ by less than the solver can see, stride ahead rather than creep.
-        target = standing.wanted + (0 if target is None else 2 * (standing.gain - before))
+        target = standing.wanted + (2 * (standing.gain - before) if near_ties > 1 else 0)
 
 
 def _structure(standing: Standing, core: Core, take: cp.Variable) -> list[cp.Constraint]:

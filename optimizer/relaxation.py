@@ -20,7 +20,7 @@ NONE = -1
 """In place of a row: the feature is left out."""
 
 _ROUNDING = 2.0**-44  # Hundreds of times the error of a pairwise sum.
-_ROWS_FOR_SIMPLEX = 3000
+_ROWS_FOR_SIMPLEX = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Relaxation:
     bound: float
     """With room for every rounding error."""
     prices: Floats
+    had: Floats
+    """How much of each feature the linear program takes."""
     base: Indices
     features: Indices
     rows: Indices
@@ -50,7 +52,7 @@ def relax(knapsack: Knapsack) -> Relaxation | None:
     priced = sparse.vstack([sparse.csr_array(costs), knapsack.dependence], "csr")
     limits = np.zeros(priced.shape[0])
     limits[: len(costs)] = [limit / each.top for each, limit in zip(knapsack.costs, knapsack.limits, strict=True)]
-    prices = _duals(knapsack, useful, required, priced, limits)
+    taken, prices = _linear_program(knapsack, useful, required, priced, limits)
 
     rows = np.append(np.flatnonzero(useful), np.full(np.count_nonzero(~required), NONE))
     features = np.append(knapsack.features[useful], np.flatnonzero(~required))
@@ -62,13 +64,14 @@ def relax(knapsack: Knapsack) -> Relaxation | None:
     changes = np.delete(np.arange(len(rows)), best)
     changes = changes[np.argsort(losses[changes], kind="stable")]
     bound = worths[best].sum() + prices @ limits + _ROUNDING * (sizes.sum() + prices @ abs(limits))
-    return Relaxation(bound, prices[: len(costs)], rows[best], features[changes], rows[changes], losses[changes])
+    had = np.bincount(knapsack.features[useful], taken, count)
+    return Relaxation(bound, prices[: len(costs)], had, rows[best], features[changes], rows[changes], losses[changes])
 
 
-def _duals(
+def _linear_program(
     knapsack: Knapsack, useful: NDArray[np.bool_], required: NDArray[np.bool_], priced: sparse.csr_array, limits: Floats
-) -> Floats:
-    """The price of each constraint in `priced`, or zeros if the linear program has no solution."""
+) -> tuple[Floats, Floats]:
+    """How much it takes of each useful row, and each constraint's price. Zeros if it has no solution."""
     grouped = np.flatnonzero(required | (knapsack.membership @ useful > 1))
     matrix = sparse.vstack([priced, knapsack.membership[grouped]], "csr")[:, useful]
     lower = np.append(np.full(len(limits), -np.inf), np.where(required[grouped], 1, -np.inf))
@@ -83,5 +86,6 @@ def _duals(
     solver.addRows(len(upper), lower, upper, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
     solver.run()
     if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-        return np.zeros(len(limits))
-    return np.maximum(-np.array(solver.getSolution().row_dual[: len(limits)]), 0)
+        return np.zeros(size), np.zeros(len(limits))
+    solution = solver.getSolution()
+    return np.array(solution.col_value), np.maximum(-np.array(solution.row_dual[: len(limits)]), 0)

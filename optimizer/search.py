@@ -1,6 +1,6 @@
 """Looks for the set of highest worth that a knapsack allows. Nothing here is proven.
 
-Each try takes a few rows out, perhaps forces one in, and fills the room greedily by what each row would add to the
+Each try takes a few rows out, perhaps forces a few in, and fills the room greedily by what each row would add to the
 rest. So a dear feature gives way to its cheap near-copy, and the saving buys something else.
 """
 
@@ -11,9 +11,9 @@ from scipy import sparse
 
 from optimizer.arrays import Indices
 from optimizer.knapsack import Knapsack, as_rows
-from optimizer.worth import Residual, Worth
+from optimizer.worth import UNMEASURED, Residual, Worth
 
-_PATIENCE, _PATIENCE_PER_ROW, _MOST_TRIES = 150, 3, 3000
+_PATIENCE, _PATIENCE_PER_ROW, _MOST_TRIES = 250, 3, 3000
 _DETOUR = 0.01  # The share of the best worth that a walk may give up, so as to get somewhere else.
 _TIE = 1e-12
 
@@ -22,7 +22,7 @@ class Search:
     def __init__(self, knapsack: Knapsack, worth: Worth) -> None:
         self._knapsack, self._worth = knapsack, worth
         self._dice = np.random.default_rng(0)  # The same job gives the same answer.
-        self._promise = np.maximum(knapsack.gains.scaled, 0) * knapsack.affordable
+        self._valued = (worth.group_of != UNMEASURED) | (worth.given > 0)
         count = len(knapsack.cheapest)
         needs = [(row, need) for row in {*knapsack.requires[:, 0].tolist()} for need in knapsack.with_needs(row, {})]
         rows, features = np.reshape(np.array(needs, np.intp), (-1, 2)).T
@@ -53,15 +53,20 @@ class Search:
 
     def _disturb(self, rows: Indices) -> Indices:
         knapsack, dice = self._knapsack, self._dice
-        chances = self._promise.copy()
-        chances[rows] = 0
-        if not chances.any() or dice.random() < 0.5:
+        outsiders = np.setdiff1d(np.flatnonzero(self._valued & knapsack.affordable), rows)
+        if not len(outsiders) or dice.random() < 0.3:
             return self._without(rows, dice.permutation(rows)[: dice.geometric(0.5)])
-        newcomer = int(dice.choice(len(chances), p=chances / chances.sum()))
+        # Two features can be worth much together and nothing apart, so promise is no condition.
+        chances = np.maximum(knapsack.gains.scaled[outsiders], 0) + _TIE
+        chances = (chances / chances.sum() + 1 / len(outsiders)) / 2
+        newcomers = dice.choice(outsiders, dice.geometric(0.5), p=chances)
         chosen = {int(knapsack.features[row]): row for row in rows.tolist()}
-        chosen.pop(int(knapsack.features[newcomer]), None)
-        rows = as_rows((chosen | knapsack.with_needs(newcomer, chosen)).values())
-        for leaver in dice.permutation(np.setdiff1d(rows, knapsack.needed_by(np.array([newcomer]), rows))):
+        for newcomer in newcomers.tolist():
+            chosen.pop(int(knapsack.features[newcomer]), None)
+            chosen |= knapsack.with_needs(newcomer, chosen)
+        rows = as_rows(chosen.values())
+        others = np.setdiff1d(rows, knapsack.needed_by(np.intersect1d(newcomers, rows), rows))
+        for leaver in [*dice.permutation(others), *newcomers]:
             if (knapsack.shares[rows].sum(axis=0) <= 1 + _TIE).all():
                 break
             rows = self._without(rows, leaver[None])
@@ -73,8 +78,7 @@ class Search:
         while len(leavers):
             rows = np.setdiff1d(rows, leavers)
             leavers = np.intersect1d(rows, dependants[~np.isin(needs, knapsack.features[rows])])
-        valued = (self._worth.group_of[rows] >= 0) | (self._worth.given[rows] > 0)
-        return knapsack.needed_by(rows[valued], rows) if len(needs) else rows
+        return knapsack.needed_by(rows[self._valued[rows]], rows) if len(needs) else rows
 
     def _refill(self, rows: Indices, thrift: float, shunned: Indices) -> tuple[Indices, float]:
         """Add rows by gain / price^thrift, required features first. The `shunned` sit out the first pick."""

@@ -17,8 +17,9 @@ from optimizer import optimum
 from tests.catalogs import best_gain, budget_of, every_set, exact, random_catalog, set_of
 
 
-@pytest.fixture(params=["enumeration", "HiGHS"])
-def either_solver(request, monkeypatch):
+@pytest.fixture(params=["enumeration", "split", "HiGHS"])
+def any_solver(request, monkeypatch):
+    monkeypatch.setattr(optimum, "_ROWS_FOR_A_SPLIT", 1 if request.param == "split" else 30)
     if request.param == "HiGHS":
         monkeypatch.setattr(optimum, "enumerate_changes", lambda *arguments: None)
 
@@ -34,7 +35,7 @@ def test_selection_reaches_the_published_optima(data, name, count):
 
 
 @pytest.mark.parametrize("settings", [{"gap": 0.05}, {"gap": 0.005}, {"time_limit": 0}])
-def test_stopping_early_gives_a_set_and_a_gap_that_holds(data, either_solver, settings):
+def test_stopping_early_gives_a_set_and_a_gap_that_holds(data, any_solver, settings):
     instance = json.loads((data / "knapsack/mknapcb1.json").read_text())[0]
     selection = select(budget_of(instance, **settings))
     assert 0 < selection.gap <= settings.get("gap", 0.2)
@@ -55,7 +56,7 @@ AMOUNTS = {
 
 @pytest.mark.parametrize("amounts", AMOUNTS)
 @pytest.mark.parametrize("seed", range(12))
-def test_selection_equals_brute_force_exactly(either_solver, amounts, seed):
+def test_selection_equals_brute_force_exactly(any_solver, amounts, seed):
     catalog, random = random_catalog(seed, **AMOUNTS[amounts]), np.random.default_rng(seed)
     sets = every_set(catalog)
     for _ in range(3):
@@ -72,7 +73,7 @@ def test_selection_equals_brute_force_exactly(either_solver, amounts, seed):
 
 
 @pytest.mark.parametrize("resources", [1, 2, 3])
-def test_a_large_catalog_with_a_codec_reaches_what_the_plain_program_does(either_solver, resources):
+def test_a_large_catalog_with_a_codec_reaches_what_the_plain_program_does(any_solver, resources):
     random, size = np.random.default_rng(resources), 300
     gains = np.append(np.outer(random.integers(1, 10**4, size), [10, 9]), 0)
     costs = np.hstack([random.integers(1, 1000, (resources, 2 * size)), np.full((resources, 1), 2000)])
@@ -88,7 +89,7 @@ def test_a_large_catalog_with_a_codec_reaches_what_the_plain_program_does(either
     assert (selection.gain, selection.gap) == (round(-plain.fun), 0)
 
 
-def test_many_small_rows_beside_a_vast_one_are_told_apart(either_solver):
+def test_many_small_rows_beside_a_vast_one_are_told_apart(any_solver):
     small = [Variant(f"s{k}", {"x": 1}, gain=(k + 1) * 1e-9) for k in range(60)]
     selection = select(Budget([Variant("vast", {"x": 1e15}, gain=1e6), *small], {"x": 1e15 + 20}))
     assert [row.feature for row in selection.selected] == ["vast", *(f"s{k}" for k in range(40, 60))]

@@ -18,7 +18,7 @@ from coordinator.selection.answers import Selection
 from coordinator.selection.units import spell
 
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
-_BARS = 15
+_FEWEST_BARS, _BARS = 3, 15
 _LONGEST_NAME = 36
 _STYLE: Any = {
     "text.parse_math": False,  # Names come from users' files.
@@ -41,9 +41,14 @@ def draw(selection: Selection, path: Path) -> None:
     rows = -(-len(panels) // columns)
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG viewer has fonts of its own.
-        figure = Figure((6 * columns, 3.6 * rows), dpi=130, layout="constrained")
-        for position, panel in enumerate(panels, 1):
-            panel(figure.add_subplot(rows, columns, position))
+        figure, heights = Figure(dpi=130, layout="constrained"), [0.0] * rows
+        grid = figure.add_gridspec(rows, columns)
+        for position, panel in enumerate(panels):
+            panel(axes := figure.add_subplot(grid[position]))
+            height = 2.8 if axes.lines else 0.26 * max(len(axes.patches), _FEWEST_BARS)
+            heights[position // columns] = max(heights[position // columns], height)
+        grid.set_height_ratios(heights)
+        figure.set_size_inches(6 * columns, sum(heights) + 0.8 * rows)
         figure.savefig(path)
 
 
@@ -86,7 +91,7 @@ class _Panels:
     def _gain_curve(self, resource: str, axes: Axes) -> None:
         selection = self._selection
         points = {point.capacity: point.best.gain for point in selection.curves[resource] if point.best}
-        axes.plot(list(points), list(points.values()), "o-", color=_BLUE, markersize=4)
+        axes.plot(list(points), list(points.values()), "o-", color=_BLUE, markersize=4, drawstyle="steps-post")
         if resource in selection.capacities:
             axes.plot(selection.capacities[resource], selection.gain, "D", color=_ORANGE, label="given capacity")
             axes.legend(frameon=False, loc="lower right")
@@ -151,7 +156,7 @@ def _bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, tex
     axes.bar_label(bars, texts or [*map(number, values.values())], padding=3)
     axes.set_yticks(range(len(values)), map(_name, values))
     axes.margins(x=0.4 if texts else 0.15)
-    axes.set(title=title, xlabel=measure, ylim=(max(len(values), 4) - 0.4, -0.6))
+    axes.set(title=title, xlabel=measure, ylim=(max(len(values), _FEWEST_BARS) - 0.4, -0.6))
     if min(values.values(), default=0) >= 0:
         axes.set_xlim(left=0)
 

@@ -36,7 +36,7 @@ class SelectionText:
             yield self._trade(selection.trade)
         for resource, outcome in selection.least.items():
             yield [
-                f"The least {resource} that reaches a gain of {number(selection.target or 0)} is "
+                f"The least amount of {resource} that reaches a gain of {number(selection.target or 0)} is "
                 f"{self._spell(resource, outcome.usage[resource])} ({proof(outcome.gap)}).",
                 f"  It gains {number(outcome.gain)}, with {_listed(outcome.selected)}.",
             ]

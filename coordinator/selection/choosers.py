@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -48,8 +49,17 @@ class Summed:
 
     def best(self, case: Case, start: Plan | None = None) -> Plan | None:
         if case not in self._solved:
-            self._solved[case] = self._plan(case, self._solve(self.knapsack(case), start))
+            self._solved[case] = self._inherited(case, self._solved) or self._plan(
+                case, self._solve(self.knapsack(case), start)
+            )
         return self._solved[case]
+
+    def _inherited(self, case: Case, known: Mapping[Case, Plan | None]) -> Plan | None:
+        """The best set of a looser case is the best of this one too, if it fits."""
+        knapsack = self.knapsack(case)
+        return next(
+            (plan for each, plan in known.items() if plan and case.within(each) and knapsack.fits(plan.rows)), None
+        )
 
     def least(self, resource: str, target: Fraction | None, case: Case, start: Plan | None = None) -> Plan | None:
         """Without a target, the least that the required features need."""
@@ -96,7 +106,7 @@ class Joint(Summed):
         super().__init__(problem, Residual(worth, np.arange(0)).additions())
         self.worth = worth
         self.found: dict[bytes, Plan] = {}
-        self._searched: set[Case] = set()
+        self._searched: dict[Case, Plan] = {}
 
     def gain(self, rows: Indices) -> Fraction:
         return Fraction(Residual(self.worth, rows).gain)
@@ -117,11 +127,11 @@ class Joint(Summed):
         if (summed := self.summed(case)) is None:
             return None
         knapsack = self.knapsack(case)
-        if case not in self._searched:
-            self._searched.add(case)
-            self.remember(summed.rows)
+        self.remember(summed.rows)
+        if not self._inherited(case, self._searched):
             deadline = time.monotonic() + self._seconds
             self.remember(Search(knapsack, self.worth).improve(self._best_found(knapsack).rows, deadline))
+            self._searched[case] = self._best_found(knapsack)
         return self._best_found(knapsack)
 
     def least(self, resource: str, target: Fraction | None, case: Case, start: Plan | None = None) -> Plan | None:
@@ -146,7 +156,8 @@ class Joint(Summed):
         return freed is not None and freed.gain > plan.gain
 
     def remember(self, rows: Indices) -> None:
-        self.found.setdefault(rows.tobytes(), Plan(rows, self.gain(rows), None))
+        if rows.tobytes() not in self.found:
+            self.found[rows.tobytes()] = Plan(rows, self.gain(rows), None)
 
     def _best_found(self, knapsack: Knapsack) -> Plan:
         return next(

@@ -1,6 +1,8 @@
 """Answers a budget: the best set, why it is what it is, and every what-if that was asked."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from multiprocessing.pool import ThreadPool
 
@@ -97,14 +99,20 @@ class _Planner:
 
     def _curve(self, resource: str, ends: tuple[float, ...]) -> Iterator[answers.CurvePoint]:
         """By default, from the least that the required features need to where more would buy nothing."""
-        chooser, free, before = self._chooser, self._case.lifted(resource), None
+        chooser, free = self._chooser, self._case.lifted(resource)
+        before: Plan | None = None
         if not ends:
             extremes = chooser.least(resource, None, free), chooser.best(free)
             ends = tuple(float(self._problem.use(resource, plan.rows)) for plan in extremes if plan)
         low, high = ends
-        inner = [float(f"{each:.6g}") for each in np.linspace(low, high, self._budget.points)[1:-1]]
-        for capacity in sorted({low, high, *np.clip(inner, low, high).tolist()}):
-            before = chooser.best(free.limited(resource, capacity), start=before)
+        digits = 1 - math.floor(math.log10((high - low) / self._budget.points or 1))
+        inner = [round(each, digits) for each in np.linspace(low, high, self._budget.points).tolist()[1:-1]]
+        capacities = sorted({low, high, *np.clip(inner, low, high).tolist()})
+        # Downwards, since a set serves every smaller capacity that it fits.
+        plans = [chooser.best(free.limited(resource, capacity)) for capacity in reversed(capacities)]
+        for capacity, plan in zip(capacities, reversed(plans), strict=True):
+            # Within a gap, a set from a smaller capacity can be the better one.
+            before = replace(before, gap=plan.gap) if before and plan and before.gain > plan.gain else plan
             yield answers.CurvePoint(capacity, self._outcome(before) if before else None)
 
     def _least(self, resource: str, target: Fraction, case: Case, start: Plan | None) -> Plan:

@@ -27,6 +27,11 @@ class Case:
     def __hash__(self) -> int:
         return hash((frozenset(self.capacities.items()), self.forced, self.banned))
 
+    def within(self, other: "Case") -> bool:
+        """Whether every set that this allows, the other does too."""
+        tighter = all(self.capacities.get(name, np.inf) <= most for name, most in other.capacities.items())
+        return tighter and self.forced >= other.forced and self.banned >= other.banned
+
     def limited(self, resource: str, capacity: float) -> "Case":
         return replace(self, capacities={**self.capacities, resource: capacity})
 
