@@ -41,7 +41,7 @@ class Patience:
     absence: float
     """For a site that is not connected."""
     step: float
-    """For a connected site's answer to one request, and for one selection."""
+    """For a connected site's answer to one request, and for one solve."""
 
 
 class Line:

@@ -103,20 +103,21 @@ class Knapsack:
             row = waiting.pop()
             if (feature := int(self.features[row])) not in bundle and feature not in chosen:
                 bundle[feature] = row
-                waiting += self._needs.get(row, ())
+                waiting += [int(self.cheapest[need]) for need in self.needs.get(row, ())]
         return bundle
 
     @cached_property
-    def _needs(self) -> dict[int, list[int]]:
+    def needs(self) -> dict[int, list[int]]:
+        """`requires`, as the features that each row needs."""
         needs: dict[int, list[int]] = {}
         for row, feature in self.requires.tolist():
-            needs.setdefault(row, []).append(int(self.cheapest[feature]))
+            needs.setdefault(row, []).append(feature)
         return needs
 
     def ratios(self) -> Floats:
         """Each row's gain for the share of the capacities that it takes, with all that it needs."""
         prices = (own := self.shares.sum(axis=1)).copy()
-        for row in self._needs:
+        for row in self.needs:
             prices[row] = own[list(self.with_needs(row, {}).values())].sum()
         return self.gains.scaled / np.maximum(prices, 1e-200)
 
@@ -142,13 +143,13 @@ class Knapsack:
 
     def needed_by(self, wanted: Indices, rows: Indices) -> Indices:
         """Those of `rows` that are wanted or required, or that one of these needs."""
-        kept = np.union1d(wanted, rows[np.isin(self.features[rows], list(self.required))])
-        dependants, needs = self.requires.T
-        while True:
-            wider = np.union1d(kept, rows[np.isin(self.features[rows], needs[np.isin(dependants, kept)])])
-            if len(wider) == len(kept):
-                return kept
-            kept = wider
+        row_of = dict(zip(self.features[rows].tolist(), rows.tolist(), strict=True))
+        kept, waiting = set(), [*wanted.tolist(), *(row_of[feature] for feature in self.required & row_of.keys())]
+        while waiting:
+            if (row := waiting.pop()) not in kept:
+                kept.add(row)
+                waiting += [row_of[feature] for feature in self.needs.get(row, ()) if feature in row_of]
+        return as_rows(kept)
 
 
 def as_rows(rows: Iterable[int]) -> Indices:

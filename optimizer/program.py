@@ -44,7 +44,7 @@ def solve_core(standing: Standing, core: Core, deadline: float, rough: bool) -> 
         problem = cp.Problem(objective, constraints + demand)
         slack, cutoff = standing.wanted - standing.gain - 1, core.room(target)[0] + 3 * doubt
         options = {
-            "mip_abs_gap": 0.9 * float(min(slack, reach) / unit),
+            "mip_abs_gap": 0.9 * float(min(Fraction(slack), reach) / unit),
             "objective_bound": float(max(-reach, min(cutoff, reach)) / unit),
             "mip_max_nodes": _ROUGH_NODES if rough else 2**31 - 1,
         }

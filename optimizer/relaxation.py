@@ -64,7 +64,7 @@ def relax(knapsack: Knapsack) -> Relaxation | None:
     changes = np.delete(np.arange(len(rows)), best)
     changes = changes[np.argsort(losses[changes], kind="stable")]
     bound = worths[best].sum() + prices @ limits + _ROUNDING * (sizes.sum() + prices @ abs(limits))
-    had = np.bincount(knapsack.features[useful], taken, count)
+    had = np.bincount(knapsack.features[useful], taken, count).astype(float)
     return Relaxation(bound, prices[: len(costs)], had, rows[best], features[changes], rows[changes], losses[changes])
 
 

@@ -24,7 +24,7 @@ class Search:
         self._dice = np.random.default_rng(0)  # The same job gives the same answer.
         self._valued = (worth.group_of != UNMEASURED) | (worth.given > 0)
         count = len(knapsack.cheapest)
-        needs = [(row, need) for row in {*knapsack.requires[:, 0].tolist()} for need in knapsack.with_needs(row, {})]
+        needs = [(row, need) for row in knapsack.needs for need in knapsack.with_needs(row, {})]
         rows, features = np.reshape(np.array(needs, np.intp), (-1, 2)).T
         others = 1.0 * (features != knapsack.features[rows])
         self._needs = sparse.csr_array((others, (rows, features)), (len(knapsack.features), count)) if needs else None
@@ -40,7 +40,7 @@ class Search:
                 break
             # The first tries start from nothing: by gain, by gain for the price, and in between.
             kept, thrift = (required, tries / 2) if tries < 3 else (self._disturb(here), self._dice.integers(3) / 2)
-            rows, gain = self._refill(kept, thrift, shunned=np.setdiff1d(here, kept) if tries >= 3 else kept)
+            rows, gain = self._refill(kept, thrift, shunned=_less(here, kept) if tries >= 3 else kept)
             tries += 1
             if gain >= record - _DETOUR * abs(record) and not np.array_equal(rows, here) and knapsack.fits(rows):
                 here = rows
@@ -53,7 +53,9 @@ class Search:
 
     def _disturb(self, rows: Indices) -> Indices:
         knapsack, dice = self._knapsack, self._dice
-        outsiders = np.setdiff1d(np.flatnonzero(self._valued & knapsack.affordable), rows)
+        eligible = self._valued & knapsack.affordable
+        eligible[rows] = False
+        outsiders = np.flatnonzero(eligible)
         if not len(outsiders) or dice.random() < 0.3:
             return self._without(rows, dice.permutation(rows)[: dice.geometric(0.5)])
         # Two features can be worth much together and nothing apart, so promise is no condition.
@@ -65,7 +67,7 @@ class Search:
             chosen.pop(int(knapsack.features[newcomer]), None)
             chosen |= knapsack.with_needs(newcomer, chosen)
         rows = as_rows(chosen.values())
-        others = np.setdiff1d(rows, knapsack.needed_by(np.intersect1d(newcomers, rows), rows))
+        others = _less(rows, knapsack.needed_by(newcomers, rows))
         for leaver in [*dice.permutation(others), *newcomers]:
             if (knapsack.shares[rows].sum(axis=0) <= 1 + _TIE).all():
                 break
@@ -74,11 +76,12 @@ class Search:
 
     def _without(self, rows: Indices, leavers: Indices) -> Indices:
         """Also take out what needed the leavers, and the fees that only they needed."""
-        knapsack, (dependants, needs) = self._knapsack, self._knapsack.requires.T
-        while len(leavers):
-            rows = np.setdiff1d(rows, leavers)
-            leavers = np.intersect1d(rows, dependants[~np.isin(needs, knapsack.features[rows])])
-        return knapsack.needed_by(rows[self._valued[rows]], rows) if len(needs) else rows
+        knapsack, gone = self._knapsack, set(leavers.tolist())
+        while gone:
+            rows = as_rows({*rows.tolist()} - gone)
+            had = set(knapsack.features[rows].tolist())
+            gone = {row for row in rows.tolist() if not had.issuperset(knapsack.needs.get(row, ()))}
+        return knapsack.needed_by(rows[self._valued[rows]], rows) if knapsack.needs else rows
 
     def _refill(self, rows: Indices, thrift: float, shunned: Indices) -> tuple[Indices, float]:
         """Add rows by gain / price^thrift, required features first. The `shunned` sit out the first pick."""
@@ -104,3 +107,7 @@ class Search:
             bundle, shunned = knapsack.with_needs(int(merits.argmax()), chosen), shunned[:0]
             chosen |= bundle
             residual.add(as_rows(bundle.values()))
+
+
+def _less(rows: Indices, others: Indices) -> Indices:
+    return as_rows({*rows.tolist()}.difference(others.tolist()))

@@ -1,5 +1,6 @@
 """Selection with gains, storage and variants that the sites measure."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -191,3 +192,23 @@ def test_run_selects_within_what_pruning_leaves_of_the_cap():
     result = submit(deal(table, 2), Run(label="y", budget=Budget(None, {"features": 2})))
     assert {bare(row.feature) for row in result.selection.selected} == {"x1", "x2"}
     assert result.selection.validation["rmse"] < 0.15
+
+
+def test_the_worked_example_prints_what_the_manual_shows_and_pays_turneys_prices(cli, data):
+    page = (Path(__file__).parents[1] / "docs" / "capacity.md").read_text()
+    script, commands, shown = (
+        re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "sh", "text")
+    )
+    for name in ("heart_cleveland.csv", "heart_costs.csv"):
+        Path(name).symlink_to(data / "costs" / name)
+    exec(script, {})
+    split, select = (line.split()[1:] for line in commands.splitlines())
+    cli(*split)
+    assert shown in cli(*select, "--engine=inline").out
+    prices = pd.read_csv("heart_costs.csv", index_col="feature")
+    for point in cli(*select, "--engine=inline", "--json").json["curves"]["dollars"]:
+        tests = prices.loc[[bare(row["feature"]) for row in point["best"]["selected"] if "." in row["feature"]]]
+        discounted = tests.group.notna() & tests.group.duplicated()
+        assert point["best"]["usage"]["dollars"] == pytest.approx(
+            tests.discounted_cost.where(discounted, tests.cost).sum()
+        )

@@ -37,7 +37,7 @@ def identity(name: str, out: Path, days: int) -> None:
 @click.option("--listen", metavar="HOST:PORT", help="By default, the federation's port on every interface.")
 @click.option("--state", type=click.Path(path_type=Path), metavar="DIR", help="By default, KEY's stem + .state.")
 @click.option("--wait", default=120, type=_SECONDS, metavar="SECONDS", help="For a site that is away.")
-@click.option("--step-limit", default=3600, type=_SECONDS, metavar="SECONDS", help="For one answer or one selection.")
+@click.option("--step-limit", default=3600, type=_SECONDS, metavar="SECONDS", help="For one answer or one solve.")
 def serve(federation: str, key: str, listen: str | None, state: Path | None, wait: int, step_limit: int) -> None:
     """Run the coordinator.
 

@@ -72,7 +72,7 @@ class _Panels:
             yield self._savings
         if selection.returns:
             yield self._returns
-        if lost := {each.feature: each.gain_lost for each in selection.why if each.gain_lost is not None}:
+        if lost := {each.feature: each.gain_lost for each in selection.why if each.added}:
             yield partial(_bars, "What forcing a feature in would cost", "gain lost", lost)
         top = sorted(selection.selected, key=lambda row: -row.gain)[:_BARS]
         part = f": the top {_BARS} of {len(selection.selected):,}" if len(selection.selected) > _BARS else ""
@@ -91,7 +91,7 @@ class _Panels:
     def _gain_curve(self, resource: str, axes: Axes) -> None:
         selection = self._selection
         points = {point.capacity: point.best.gain for point in selection.curves[resource] if point.best}
-        axes.plot(list(points), list(points.values()), "o-", color=_BLUE, markersize=4, drawstyle="steps-post")
+        axes.plot(list(points), list(points.values()), "o-", color=_BLUE, markersize=4)
         if resource in selection.capacities:
             axes.plot(selection.capacities[resource], selection.gain, "D", color=_ORANGE, label="given capacity")
             axes.legend(frameon=False, loc="lower right")

@@ -90,19 +90,23 @@ class SelectionText:
 
     def _curve(self, resource: str) -> list[str]:
         points = self._selection.curves[resource]
-        metric = next((next(iter(p.best.validation)) for p in points if p.best and p.best.validation), None)
+        scored = next((point.best.validation for point in points if point.best and point.best.validation), {})
+        metrics = [name for name in ("auc", "rmse", "accuracy") if name in scored]
         rows, before = [], None
         for point in points:
-            cells = ["", "", "", "", "the required features do not fit"]
+            cells = [*[""] * (3 + len(metrics)), "the required features do not fit"]
             if best := point.best:
-                score = number(best.validation[metric]) if metric and best.validation else ""
                 cells = [self._spell(resource, best.usage[resource]), number(best.gain), f"{len(best.selected):,}"]
-                cells += [score, _change(before.selected if before else [], best.selected)]
+                cells += [number(best.validation[name]) if best.validation else "" for name in metrics]
+                cells += [_change(before.selected if before else [], best.selected)]
             rows.append([self._spell(resource, point.capacity), *cells])
             before = best
-        header = ["capacity", "used", "gain", "rows", METRICS.get(metric or "", ""), "change"]
+        header = ["capacity", "used", "gain", "rows", *(METRICS[name] for name in metrics), "change"]
         title = f"Gain against {resource} ({_weakest([point.best for point in points if point.best])})"
-        return [title + (", scored on the validation rows" if metric else ""), *table(header, rows, ">>>>><")]
+        return [
+            title + (", scored on the validation rows" if metrics else ""),
+            *table(header, rows, ">" * (len(header) - 1) + "<"),
+        ]
 
     def _trade(self, trade: Trade) -> list[str]:
         (across, up), points = trade.resources, trade.points
