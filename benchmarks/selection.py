@@ -89,8 +89,10 @@ CASES = {
     "2,000 features, 20-point curve": (2000, 2, 0, 0.0, True),
     "2,000 features, gap 0.01%": (2000, 2, 0, 1e-4, False),
     "2,000 features, 20-point curve, gap 0.01%": (2000, 2, 0, 1e-4, True),
+    "2,000 features, 1 fee": (2000, 2, 1, 0.0, False),
     "2,000 features, 10 fees": (2000, 2, 10, 0.0, False),
-    "2,000 features, 4 resources": (2000, 4, 0, 0.0, False),
+    "2,000 features, 300 fees": (2000, 2, 300, 0.0, False),
+    "2,000 features, 3 resources": (2000, 3, 0, 0.0, False),
     "50,000 features, gap 0.01%": (50_000, 2, 0, 1e-4, False),
 }
 

@@ -1,5 +1,6 @@
 """Reads a catalog: a table with one row for each way of having a feature."""
 
+import difflib
 import os
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,11 @@ def _read(path: Path, rules: Rules) -> list[Variant]:
     fixed = {role: table.find(role) for role in _FIXED}
     fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}
+    absent = [role for role, name in fixed.items() if not name]
+    for name in (name for name in table.names if name not in fixed.values()):
+        # As a remark or a resource, it would drop a condition without a word.
+        if close := difflib.get_close_matches(name.casefold().partition("(")[0].strip(), absent, 1, 0.85):
+            raise ColonnadeError(f"column {name!r} is nearly {close[0]!r}; name it exactly so, or quite otherwise")
     if "" in words["feature"]:
         raise ColonnadeError(f"row {words['feature'].index('') + 1} has no feature; name it, or remove the row")
 

@@ -62,11 +62,14 @@ class Features:
                 return matches[0]
         return None
 
+    def nearest(self, name: str, likeness: float = 0.6) -> str | None:
+        return next(iter(difflib.get_close_matches(name, [*self._indexes[0], *self._indexes[1]], 1, likeness)), None)
+
     def get(self, name: str) -> Feature:
         if feature := self.find(name):
             return feature
-        close = difflib.get_close_matches(name, [*self._indexes[0], *self._indexes[1]], n=1)
-        hint = f"did you mean {close[0]!r}?" if close else "write site.column, with a column that the site offers"
+        close = self.nearest(name)
+        hint = f"did you mean {close!r}?" if close else "write site.column, with a column that the site offers"
         site = next((site for site in self._sites if name.strip().casefold().startswith(f"{site.casefold()}.")), None)
         who = f"site {site} does not offer it" if site else f"no site ({', '.join(self._sites)}) offers it"
         raise ColonnadeError(f"unknown feature {name!r}: {who} (columns); {hint}")

@@ -3,6 +3,9 @@
 With R² the share of the targets' variance that least squares on the set explains, n rows and k independent columns,
 the worth is −½·log₂ of (1 − R²)·(n − 1)/(n − 1 − k). For Gaussian data that is the set's information about the target
 in bits, less what chance would give. A copy of a feature adds nothing to it.
+
+The luckiest of m useless candidates gets about 2·ln(m) times the usual chance level. So each feature also pays a toll,
+set for a few useless ones to pass, however many there are.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,7 @@ from optimizer.arrays import Floats, Indices
 UNMEASURED = -1
 """In place of a group: a row that is worth its given gain alone."""
 
+_LUCKY = 10
 _RIDGE = 1e-6  # Keeps copies of a column from making a matrix singular.
 _LEAST_UNEXPLAINED = 1e-4  # Below it the ridge would show.
 
@@ -23,7 +27,14 @@ class Worth:
     """`groups` lists the columns of each measured feature. A catalog row has a group, and a given gain on top."""
 
     def __init__(
-        self, gram: Floats, with_targets: Floats, rows: int, groups: Sequence[Indices], group_of: Indices, given: Floats
+        self,
+        gram: Floats,
+        with_targets: Floats,
+        rows: int,
+        groups: Sequence[Indices],
+        group_of: Indices,
+        given: Floats,
+        candidates: int,
     ) -> None:
         # Each group gets orthonormal columns, as many as its rank, so what they add can simply be summed.
         bases = [_orthonormal(gram[np.ix_(columns, columns)]) for columns in groups]
@@ -32,6 +43,8 @@ class Worth:
         self.with_targets = basis.T @ with_targets[order] / with_targets.shape[1] ** 0.5
         self.ranks = np.array([*(each.shape[1] for each in bases), 0])
         self.owners = np.repeat(np.arange(len(self.ranks)), self.ranks)
+        luck = max(2 * np.log(candidates / _LUCKY) - 1, 0) * np.sqrt(self.ranks / with_targets.shape[1])
+        self.tolls = luck / (2 * rows * np.log(2))
         self.rows, self.group_of, self.given = rows, group_of, given
 
     def bits(self, unexplained: Floats | float, columns: Indices | int) -> Floats:
@@ -60,6 +73,7 @@ class Residual:
         self._given += float(worth.given[rows].sum())
         wanted = np.zeros(len(worth.ranks), bool)
         wanted[worth.group_of[rows]] = True
+        self._given -= float(worth.tolls[wanted].sum())
         if len(columns := np.flatnonzero(wanted[worth.owners])):
             left = worth.gram[columns] - self._factors[:, columns].T @ self._factors
             inverse = np.linalg.inv(np.linalg.cholesky(left[:, columns]))
@@ -75,7 +89,7 @@ class Residual:
         falls = np.square(self._covariances).sum(axis=1) / np.maximum(self._variances, _RIDGE)
         unexplained = self.unexplained - np.bincount(worth.owners, falls, len(worth.ranks))
         gains = worth.bits(unexplained, len(self._factors) + worth.ranks)
-        return (gains - gains[UNMEASURED])[worth.group_of] + worth.given
+        return (gains - gains[UNMEASURED] - worth.tolls)[worth.group_of] + worth.given
 
 
 def _orthonormal(gram: Floats) -> Floats:

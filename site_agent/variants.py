@@ -9,6 +9,8 @@ from optimizer.arrays import Floats, Indices
 from optimizer.binning import bin_edges
 from site_agent.cells import Column, Text
 
+_ROUNDS = 20
+
 
 def storage_of(training: Column) -> int:
     """Bytes for each row: the narrowest type that holds every number exactly, or the mean length of text.
@@ -28,24 +30,45 @@ def storage_of(training: Column) -> int:
 
 
 def quantised(column: Column, training: Indices, bits: int, min_count: int) -> Column:
-    """Each number becomes the mean of one of 2^bits bins of equal frequency. Gaps stay gaps."""
+    """Each number becomes the mean of its bin. There are 2^bits codes, and gaps take one of them.
+
+    An analyst can subtract one variant from another, so no such difference may come down to a few rows.
+    """
     if isinstance(column, Text):
         return replace(column, most_levels=2**bits)
-    ordered = np.sort(column[training])
-    ordered = ordered[~np.isnan(ordered)].astype(np.float64)
-    if not len(ordered):
+    rows = training[~np.isnan(column[training])]
+    values, bins = column[rows].astype(np.float64), 2**bits - (len(rows) < len(training))
+    ordered = np.sort(values)
+    if np.count_nonzero(ordered[1:] != ordered[:-1]) < bins:
         return column
-    edges = bin_edges(ordered, 2**bits)
-    starts = np.append(0, np.searchsorted(ordered, edges))
-    sizes = np.diff(starts, append=len(ordered))
-    if _moved(ordered, starts) < min_count:
-        return column  # Its difference from the whole column would be those few rows.
-    means = np.add.reduceat(ordered / np.repeat(sizes, sizes), starts)
-    return np.where(np.isnan(column), np.nan, means[np.searchsorted(edges, column, "right")])
+    edges = _well_filled(bin_edges(ordered, bins), ordered, min_count)
+    codes, unit = np.searchsorted(edges, values, "right"), abs(values).max()
+    rounded = np.ones(len(rows), bool)
+    for _ in range(_ROUNDS):
+        sizes = np.bincount(codes, rounded)
+        # From each bin's lowest value, so that a bin of equal values has exactly that mean.
+        lows = np.append(ordered[0], edges)
+        means = lows + unit * np.bincount(codes, rounded * (values / unit - lows[codes] / unit)) / np.maximum(sizes, 1)
+        if not len(exposed := _exposed(rounded * np.square(values / unit - means[codes] / unit), min_count)):
+            result = np.where(np.isnan(column), np.nan, means[np.searchsorted(edges, column, "right")])
+            result[rows[~rounded]] = values[~rounded]
+            return result
+        rounded[exposed] = False
+    return column
 
 
-def _moved(ordered: Floats, starts: Indices) -> int:
-    """How many rows differ from the commonest value of their bin."""
-    runs = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    longest = np.maximum.reduceat(np.diff(runs, append=len(ordered)), np.searchsorted(runs, starts))
-    return int(len(ordered) - longest.sum())
+def _well_filled(edges: Floats, ordered: Floats, min_count: int) -> Floats:
+    """Merge bins until each has enough rows."""
+    starts = [0]
+    for start in np.searchsorted(ordered, edges).tolist():
+        if min(start - starts[-1], len(ordered) - start) >= min_count:
+            starts.append(start)
+    return ordered[starts[1:]]
+
+
+def _exposed(errors: Floats, min_count: int) -> Indices:
+    """The rows to leave exact, so that no few of the rest hold more of the error than among `min_count` equals."""
+    order = np.argsort(-errors, kind="stable")
+    rest = np.append(errors[order][::-1].cumsum()[::-1], np.zeros(min_count))
+    hidden = rest[min_count - 1 :][: len(errors) + 1] * min_count >= rest[: len(errors) + 1] * (1 - 1e-9)
+    return order[: hidden.argmax()]

@@ -15,7 +15,7 @@ A, B = TABLE[["y", "n0", "n1"]], TABLE[["y", "n0", "n2"]]
 
 def test_the_demo_runs_everything_and_its_files_run_again(cli):
     shown = cli("demo", "--engine=inline").out
-    for heading in ("Synthetic", "Ranking", "Pruning curve", "Chosen", "untouched test rows", "Best set that fits"):
+    for heading in ("Synthetic", "Ranking", "Pruning curve", "Chosen", "untouched test rows", "Best set found"):
         assert heading in shown
     stored = json.loads(Path("colonnade-demo/run/result.json").read_text())
     assert stored["test"]["auc"] > 0.8

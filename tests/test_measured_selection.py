@@ -157,19 +157,49 @@ def test_a_quantised_variant_is_measured_at_its_site_and_the_model_uses_it(cli):
 
 @pytest.mark.parametrize(
     "values",
-    [[0] * 300 + [1] * 299 + [2], [0] * 200 + [1] * 200 + [2] * 198 + [3, 9], ["p"] * 300 + ["q"] * 299 + ["rare"]],
-    ids=["one odd number", "two odd numbers", "a rare category"],
+    [
+        [0] * 300 + [1] * 299 + [2],
+        [0] * 200 + [1] * 200 + [2] * 198 + [3, 9],
+        [*np.linspace(0, 1e-3, 300), *np.linspace(1, 1.001, 299), 0.5],
+        ["p"] * 300 + ["q"] * 299 + ["rare"],
+    ],
+    ids=["one odd number", "two odd numbers", "one between clusters", "a rare category"],
 )
 def test_no_combination_of_a_columns_variants_singles_out_a_few_rows(values):
     """If one did, the rare rows' label would be fitted exactly."""
     table = pd.DataFrame({"x": values, "y": np.random.default_rng(0).standard_normal(600)})
     table.loc[599, "y"] = 1000
-    job = Train(label="y", holdout=0, features=["x", "x@1bit", "x@2bit"], l2=1e-9)
+    job = Train(label="y", holdout=0, features=["x", "x@1bit", "x@2bit", "x@8bit"], l2=1e-9)
     [products] = Recording(write({"a": table}), job).of("multiply")
     reply = products.replies["a"].products
     with_label = np.frombuffer(reply.targets, np.int64) / 2.0**62
     gram = np.frombuffer(reply.blocks[0], np.int64).reshape(len(with_label), -1) / 2.0**62
     assert with_label @ np.linalg.pinv(gram, 1e-7) @ with_label < 0.6
+
+
+def test_gaps_take_one_of_a_variants_codes():
+    model = submit(deal(mixed_table(0), 1), Train(label="y", holdout=0, features=["n1@1bit"]))
+    assert list(model.coefficients) == ["s0.n1@1bit=(missing)"]
+
+
+def test_a_loose_budget_is_not_spent_on_noise():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 251))).add_prefix("x").rename(columns={"x0": "y"})
+    table["y"] += table.x1 + table.x2
+    result = submit(deal(table, 2), Select(label="y", budget=Budget(None, {"features": 250})))
+    assert {"x1", "x2"} <= {bare(row.feature) for row in result.selected}
+    assert len(result.selected) <= 12  # A third of the useless ones beat the plain chance level.
+    assert result.binding == []
+
+
+def test_likely_slips_in_a_catalog_are_noted():
+    catalog = [
+        Variant("n0", {}),
+        Variant("n0", {}, "int8"),
+        Variant("n1", {}, requires=["colours"]),
+        Variant("colours", {}),
+    ]
+    notes = submit(deal(mixed_table(0), 1), Select(label="y", budget=Budget(catalog, {"features": 2}))).notes
+    assert ["as for s0.n0" in notes[0], "meant 'colour'" in notes[1]] == [True, True]
 
 
 def test_a_text_column_in_one_bit_keeps_its_commonest_category():

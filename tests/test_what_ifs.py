@@ -69,7 +69,23 @@ def test_resources_are_ranked_by_the_return_on_their_next_unit(case):
 def test_a_capacity_binds_if_lifting_it_would_gain(case):
     sets, selection = case
     lifted = {"a": {"b": 17}, "b": {"a": 14}}
-    assert selection.binding == [name for name in "ab" if best_gain(sets, lifted[name]) > selection.gain]
+    alone = [name for name in "ab" if best_gain(sets, lifted[name]) > selection.gain]
+    assert selection.binding == (alone or ["a", "b"] * (best_gain(sets, {}) > selection.gain))
+
+
+def test_capacities_can_bind_together():
+    catalog = [Variant(name, {"disk": 9, "ram": 9, "cpu": 1}, gain=1) for name in "pq"]
+    assert select(Budget(catalog, dict.fromkeys(["disk", "ram", "cpu"], 10))).binding == ["disk", "ram"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_within_a_gap_no_what_if_beats_the_answer(seed):
+    selection = select(
+        Budget(random_catalog(seed, required=0), CAPACITIES, gap=0.5, curve=["a"], why=["f0", "f1", "f2"])
+    )
+    gains = [point.best.gain for point in selection.curves["a"]]
+    assert gains == sorted(gains)
+    assert max(point.best.gain for point in selection.curves["a"] if point.capacity <= 14) <= selection.gain
 
 
 def test_forcing_a_feature_in_costs_what_brute_force_says(case):

@@ -72,7 +72,7 @@ class _Panels:
             yield self._savings
         if selection.returns:
             yield self._returns
-        if lost := {each.feature: each.gain_lost for each in selection.why if each.added}:
+        if lost := {each.feature: each.gain_lost or 0 for each in selection.why if each.added}:
             yield partial(_bars, "What forcing a feature in would cost", "gain lost", lost)
         top = sorted(selection.selected, key=lambda row: -row.gain)[:_BARS]
         part = f": the top {_BARS} of {len(selection.selected):,}" if len(selection.selected) > _BARS else ""

@@ -77,11 +77,14 @@ class SelectionText:
                 yield f"  By summed gain: {scores(search.start.validation)}"
         if selection.capacities:
             binding = ", ".join(selection.binding)
-            yield f"Binding: {binding}." if binding else "Binding: none. Lifting any one capacity would gain nothing."
+            yield f"Binding: {binding}." if binding else "Binding: none. More capacity would gain nothing."
         outcomes = [
             f"{name.replace('_', ' ')} " + ("finds no set" if gain is None else f"gains {self._compared(gain)}")
             for name, gain in selection.greedy.items()
         ]
+        if selection.gap and not search and (selection.worth or selection.returns or selection.why):
+            doubt = number(selection.gap * abs(selection.gain))
+            yield f"With this gap, each difference of gains below can be off by about {doubt}."
         yield f"Greedy {', and '.join(outcomes)}."
 
     def _compared(self, gain: float) -> str:

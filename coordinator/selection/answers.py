@@ -101,7 +101,7 @@ class Selection:
     """Proven: no set that fits has a summed gain more than this share above the integer program's."""
     search: Search | None
     binding: Sequence[str]
-    """The capacities without which a better set would fit."""
+    """The capacities without which a better set would fit or, if no one is such, those that bind together."""
     greedy: Mapping[str, float | None]
     target: float | None
     curves: Mapping[str, Sequence[CurvePoint]]

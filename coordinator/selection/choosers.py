@@ -11,7 +11,7 @@ import numpy as np
 from coordinator.selection.problem import Case, Problem
 from optimizer.amounts import Amounts
 from optimizer.arrays import Floats, Indices
-from optimizer.knapsack import Knapsack
+from optimizer.knapsack import Knapsack, as_rows
 from optimizer.optimum import Solution, solve
 from optimizer.relaxation import relax
 from optimizer.search import Search
@@ -19,6 +19,7 @@ from optimizer.worth import Residual, Worth
 from protocol.errors import ColonnadeError
 
 _HALVINGS = 7
+_GLANCES = 20  # At adding one row, before a whole search.
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,15 @@ class Summed:
 
     def best(self, case: Case, start: Plan | None = None) -> Plan | None:
         if case not in self._solved:
-            self._solved[case] = self._inherited(case, self._solved) or self._plan(
-                case, self._solve(self.knapsack(case), start)
-            )
-        return self._solved[case]
+            inherited = self._inherited(case, self._solved)
+            self._solved[case] = inherited or self._plan(case, self._solve(self.knapsack(case), start))
+        if (plan := self._solved[case]) and plan.gap:  # Another question's set may be a better one.
+            knapsack = self.knapsack(case)
+            rivals = [
+                each for each in self._solved.values() if each and each.gain > plan.gain and knapsack.fits(each.rows)
+            ]
+            return replace(max([plan, *rivals], key=lambda each: each.gain), gap=plan.gap)
+        return plan
 
     def _inherited(self, case: Case, known: Mapping[Case, Plan | None]) -> Plan | None:
         """The best set of a looser case is the best of this one too, if it fits."""
@@ -152,6 +158,12 @@ class Joint(Summed):
         return cheapest
 
     def binds(self, resource: str, case: Case, plan: Plan) -> bool:
+        knapsack = self.knapsack(case.lifted(resource))
+        chosen = {int(knapsack.features[row]): row for row in plan.rows.tolist()}
+        for row in np.argsort(-Residual(self.worth, plan.rows).additions())[:_GLANCES].tolist():
+            rows = as_rows((chosen | knapsack.with_needs(row, chosen)).values())
+            if knapsack.fits(rows) and not self.knapsack(case).fits(rows) and self.gain(rows) > plan.gain:
+                return True
         freed = self.best(case.lifted(resource))
         return freed is not None and freed.gain > plan.gain
 

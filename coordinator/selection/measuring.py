@@ -1,6 +1,7 @@
 """Selection with the sites' help: they report storage, measure what features are worth, and confirm the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,19 @@ class Selector:
             if catalog[row].gain is None and self._problem.allowed[row]
         }
 
+        federation.notes.extend(self._doubts())
+
+    def _doubts(self) -> Iterator[str]:
+        """What is allowed in a catalog, but is often a slip."""
+        catalog, features = self._problem.catalog, self._federation.features
+        measured_as = Counter(self._blank.values())
+        if alike := dict.fromkeys(catalog[row].feature for row, each in self._blank.items() if measured_as[each] > 1):
+            names = ", ".join(list(alike)[:5])
+            yield f"Variants without a gain or bits under quantise are measured as the whole column, as for {names}."
+        for name in dict.fromkeys(row.feature for k, row in enumerate(catalog) if k not in self._at_sites):
+            if close := features.nearest(name, likeness=0.85):
+                yield f"No site offers {name!r}, so it counts as a fee. If you meant {close!r}, mend the catalog."
+
     def select(self) -> Selection:
         problem, sites = self._problem, self._federation.sites
         given = np.array([row.gain or 0.0 for row in problem.catalog])
@@ -75,9 +89,10 @@ class Selector:
     def _worth(self, given: Floats, relevance: Floats) -> Worth:
         """Cross products of every candidate if they are few, and otherwise of a shortlist."""
         federation, candidates = self._federation, list(dict.fromkeys(self._blank.values()))
-        knapsack = self._problem.knapsack(Amounts.of(given + relevance), self._problem.case)
-        ratios = knapsack.ratios()
-        picks = len(candidates if (rough := knapsack.greedy(ratios)) is None else rough)
+        problem, gains = self._problem, Amounts.of(given + relevance)
+        ratios = problem.knapsack(gains, problem.case).ratios()
+        rough = problem.knapsack(gains, problem.loosest).greedy(ratios)
+        picks = len(candidates if rough is None else rough)
         room = min(max(_SHORTLIST, _PER_PICK * picks), design.most_columns(federation))
         survey = design.survey(federation, candidates) if len(candidates) <= room else None
         listed = candidates
@@ -101,7 +116,8 @@ class Selector:
         group_of = np.full(len(given), UNMEASURED)
         group_of[list(self._blank)] = [group.get(feature, UNMEASURED) for feature in self._blank.values()]
         groups = [columns.columns_of([feature]) for feature in features]
-        return Worth(columns.gram, columns.with_targets, columns.layout.rows, groups, group_of, given)
+        columns_seen = len({self._problem.features[row] for row in self._blank})
+        return Worth(columns.gram, columns.with_targets, columns.layout.rows, groups, group_of, given, columns_seen)
 
     def _order(self, priorities: Sequence[Floats], varied: int) -> list[Feature]:
         """Features that are required or asked about come first."""

@@ -36,13 +36,11 @@ def select(budget: Budget) -> answers.Selection:
 
 
 def plan(problem: Problem, gains: Floats | Worth) -> answers.Selection:
-    if not isinstance(gains, Worth):
-        return _Planner(Summed(problem, gains)).answer()
-    # One question's search may find a better set for another, so ask again until the answers agree.
-    planner = _Planner(chooser := Joint(problem, gains))
+    chooser = Joint(problem, gains) if isinstance(gains, Worth) else Summed(problem, gains)
+    # Where answers are not exact, one question may turn up a better set. Then the others must be measured from that.
     for _ in range(_PASSES):
-        known, selection = len(chooser.found), planner.answer()
-        if len(chooser.found) == known:
+        selection, best = _Planner(chooser).answer(), chooser.best(problem.case)
+        if best and float(best.gain) == selection.gain:
             break
     return selection
 
@@ -72,7 +70,7 @@ class _Planner:
             units=problem.resources.dimensions,
             gap=(search.start.gap if search else best.gap) or 0.0,
             search=search,
-            binding=[name for name in case.capacities if chooser.binds(name, case, best)],
+            binding=self._binding(best),
             greedy={name: None if rows is None else self._weigh(rows) for name, rows in greedy.items()},
             target=float(target) if problem.trade or problem.least else None,
             curves={name: list(self._curve(name, ends)) for name, ends in problem.curves.items()},
@@ -85,6 +83,15 @@ class _Planner:
             ),
             why=[self._why(feature, best) for feature in problem.why],
         )
+
+    def _binding(self, best: Plan) -> list[str]:
+        limits = self._case.capacities
+        if alone := [name for name in limits if self._chooser.binds(name, self._case, best)]:
+            return alone
+        free = self._chooser.best(Case({})) if len(limits) > 1 else None
+        if free is None or free.gain <= best.gain:
+            return []
+        return [name for name, most in limits.items() if self._problem.use(name, free.rows) > exactly(most)]
 
     def _weigh(self, rows: Indices) -> float:
         if isinstance(self._chooser, Joint):
@@ -106,6 +113,7 @@ class _Planner:
             ends = tuple(float(self._problem.use(resource, plan.rows)) for plan in extremes if plan)
         low, high = ends
         digits = 1 - math.floor(math.log10((high - low) / self._budget.points or 1))
+        digits = min(digits, 0) if self._problem.costs[resource].unit.denominator == 1 else digits
         inner = [round(each, digits) for each in np.linspace(low, high, self._budget.points).tolist()[1:-1]]
         capacities = sorted({low, high, *np.clip(inner, low, high).tolist()})
         # Downwards, since a set serves every smaller capacity that it fits.
@@ -173,14 +181,16 @@ class _Planner:
         if forced is None:
             return answers.Forced(name, None, [], [], self._obstacle(case, "with it, the required features"))
         added, displaced = np.setdiff1d(forced.rows, best.rows), np.setdiff1d(best.rows, forced.rows)
-        return answers.Forced(name, float(best.gain - forced.gain), self._picks(added), self._picks(displaced), None)
+        return answers.Forced(
+            name, max(float(best.gain - forced.gain), 0.0), self._picks(added), self._picks(displaced), None
+        )
 
     def _obstacle(self, case: Case, subject: str) -> str:
         """Why no set fits. It looks for one resource that falls short alone, and then beside the others."""
         problem, names = self._problem, list(case.capacities)
         for feature in sorted(problem.required | case.forced):
             if not problem.allowed[problem.features == feature].any():
-                return f"{list(problem.numbers)[feature]!r} is required, but it or something that it needs is excluded"
+                return f"{list(problem.numbers)[feature]!r} is excluded or needs something that is; allow that"
         for name, others in [*((name, []) for name in names), *((name, names[:k]) for k, name in enumerate(names))]:
             plan = self._chooser.least(name, None, case.lifted(*({*names} - {*others})))
             if plan and (need := problem.use(name, plan.rows)) > (capacity := exactly(case.capacities[name])):

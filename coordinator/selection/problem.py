@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from coordinator.selection.budget import Budget, Variant, at_row
-from coordinator.selection.resources import FEATURES, Resources, unlisted
+from coordinator.selection.resources import BYTES, FEATURES, Resources, unlisted
 from optimizer.amounts import Amounts, exactly
 from optimizer.arrays import Indices
 from optimizer.knapsack import Knapsack
@@ -52,6 +52,8 @@ class Problem:
         self.resources = Resources(self.catalog)
         self.case = Case(self.resources.limits(budget.capacities))
         self.curves = dict(map(self._curve, budget.curve))
+        if len(self.curves) < len(budget.curve):
+            raise ColonnadeError("--curve names a resource twice; keep one")
         self.trade, self.least = ([*map(self.resources.get, names)] for names in (budget.trade, budget.least))
         if len({*self.trade}) == 1:
             raise ColonnadeError("--trade takes two different resources")
@@ -74,6 +76,15 @@ class Problem:
     def costs(self) -> dict[str, Amounts]:
         return {name: Amounts.of(costs) for name, costs in self.resources.costs.items()}
 
+    @property
+    def loosest(self) -> Case:
+        """Allows every set that a question might want."""
+        case = self.case.lifted(*self.trade, *self.least, *(name for name, ends in self.curves.items() if not ends))
+        for name, ends in self.curves.items():
+            if ends and name in case.capacities:
+                case = case.limited(name, max(*ends, case.capacities[name]))
+        return case
+
     def knapsack(self, gains: Amounts, case: Case) -> Knapsack:
         allowed = self.allowed.copy()
         allowed[list(case.banned)] = False
@@ -90,7 +101,9 @@ class Problem:
                 raise ColonnadeError(f"the feature name {given!r} is ambiguous; write {' or '.join(found[:5])}")
             if found:
                 return self.numbers[found[0]]
-        close = difflib.get_close_matches(given, [*self.numbers, *{row.variant for row in self.catalog}], n=1)
+        if given in (variants := {row.variant for row in self.catalog}):
+            raise ColonnadeError(f"{given!r} is a variant; name a feature here")
+        close = difflib.get_close_matches(given, [*self.numbers, *variants], n=1)
         hint = f"did you mean {close[0]!r}?" if close else "name one that is in the catalog"
         raise ColonnadeError(f"unknown feature or variant {given!r}; {hint}")
 
@@ -115,6 +128,8 @@ class Problem:
         name, (price, _, unit) = self.resources.get(given[0]), str(given[1]).partition("/")
         if name not in self.case.capacities:
             raise ColonnadeError(f"{name!r} has a price but no limit; give it a --capacity")
+        if not unit and name in self.resources.dimensions and name.casefold() != BYTES:
+            raise ColonnadeError(f"say how much of {name!r} the price buys, as in 20/TB or 5/ms")
         unit = unit.strip() if unit.strip()[:1] in (*"0123456789.",) else f"1{unit.strip()}"
         step = self.resources.amount(name, unit, f"the amount of {name!r} that --price buys")
         try:

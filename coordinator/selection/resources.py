@@ -50,7 +50,10 @@ class Resources:
         name = self.find(given)
         if name is None:
             known = ", ".join(self._columns) or "none"
-            raise ColonnadeError(f"unknown resource {given!r}; name a catalog column of numbers ({known})")
+            raise ColonnadeError(
+                f"unknown resource {given!r}; name one of the --catalog's columns of numbers, "
+                f"with or without units such as GB or ms ({known})"
+            )
         if (gap := self._columns[name].first_gap) is not None:
             raise ColonnadeError(f"{at_row(gap, self._catalog[gap])} has no {name!r} cost; give it one, if only 0")
         return name
@@ -63,7 +66,10 @@ class Resources:
         for given, capacity in capacities.items():
             if (name := self.get(given)) in limits:
                 raise ColonnadeError(f"the capacity of {name!r} is given twice; keep one")
-            limits[name] = self.amount(name, capacity, f"the capacity of {name!r}")
+            column, spelled = self._columns[name], bool(self._columns[name].dimension)
+            limits[name], has_unit = _convert(capacity, column, f"the capacity of {name!r}")
+            if has_unit != spelled and not column.unit.dimension and name.casefold() != BYTES:
+                _check_scale(name, limits[name], column.costs)
         return limits
 
     def spell(self, name: str, amount: float) -> str:
@@ -93,6 +99,16 @@ def unlisted(resource: str, budget: Budget) -> bool:
     curves = [each.partition("=")[0] for each in budget.curve]
     asked = {name.strip().casefold() for name in (*budget.capacities, *curves, *budget.trade, *budget.least)}
     return resource in asked and all(name.casefold() != resource for row in budget.catalog or () for name in row.costs)
+
+
+def _check_scale(name: str, capacity: float, costs: Sequence[float]) -> None:
+    """One side has no unit. Bytes or seconds are taken for it, unless that would make the limit absurd."""
+    positive = [cost for cost in costs if cost]
+    if capacity and positive and not min(positive) <= capacity <= 1000 * sum(positive):
+        raise ColonnadeError(
+            f"the capacity and the costs of {name!r} are far apart, and only one side has a unit; "
+            f"give both a unit, or name the column as in '{name} (GB)'"
+        )
 
 
 def _convert(given: Amount, column: _Column, what: str) -> tuple[float, bool]:

@@ -18,13 +18,15 @@ _SECONDS = {"ns": "1e-9", "us": "1e-6", "µs": "1e-6", "ms": "1e-3", "s": "1", "
 _NAMED = {name.casefold(): Unit(size, "B") for name, size in (_BYTES | _BINARY | {"bytes": Decimal(1)}).items()}
 _NAMED |= {f"{name}/s": Unit(unit.size, "B/s") for name, unit in _NAMED.items()}
 _NAMED |= {name.casefold(): Unit(Decimal(size), "s") for name, size in _SECONDS.items()}
-_COUNTS = {"": Unit(), "k": Unit(Decimal(1000)), "K": Unit(Decimal(1000)), "M": Unit(Decimal(10**6))}
+_COUNTS = {"": Unit(), "%": Unit(), "k": Unit(Decimal(1000)), "K": Unit(Decimal(1000)), "M": Unit(Decimal(10**6))}
 
 _AMOUNT = re.compile(r"[$€£¥₹]?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*(\S*)")
 _IN_A_NAME = re.compile(r"(.+?)\s*[(\[](\S+)[)\]]|(.+[_ ](\S\S+))")
 
 
 def unit_named(name: str) -> Unit | None:
+    if re.match("[KMGTP]b", name):
+        return None  # Bits to some, and bytes to others.
     return _COUNTS.get(name) or _NAMED.get(name.casefold())
 
 
