@@ -35,7 +35,7 @@ class Catalog:
         self.capacities = costs.sum(axis=1) / 5
         self.fees = random.uniform(0, 0.1, (resources, fees)) * self.capacities[:, None]
         self.fee_of = random.integers(fees or 1, size=features)
-        self.sweep = np.linspace(0.25, 2, POINTS) * self.capacities[0]
+        self.sweep = np.arange(1, POINTS + 1) * np.round(self.capacities[0] / 10)
 
     def colonnade(self, gap: float, curve: bool) -> tuple[float, list[float]]:
         names = [f"r{r}" for r in range(len(self.costs))]
@@ -49,7 +49,9 @@ class Catalog:
             )
             for k, v in np.ndindex(self.gains.shape)
         ]
-        rows += [Variant(f"fee{k}", dict(zip(names, fee, strict=True))) for k, fee in enumerate(self.fees.T.tolist())]
+        rows += [
+            Variant(f"fee{k}", dict(zip(names, fee, strict=True)), gain=0) for k, fee in enumerate(self.fees.T.tolist())
+        ]
         # As for the plain formulation, loading the code is not timed.
         colonnade.select(Budget([Variant(name, {"x": 2}, gain=1) for name in "ab"], {"x": 3}))
         start, curves = time.perf_counter(), [f"r0={self.sweep[0]}:{self.sweep[-1]}"] * curve
