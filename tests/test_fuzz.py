@@ -88,6 +88,7 @@ def files():
 def test_a_site_answers_or_refuses_anything_audits_it_and_carries_on(files, seed):
     dice, clean = random.Random(seed), Recording(files, JOB)
     earlier = [request.SerializeToString() for exchange in clean.exchanges for request in exchange.requests.values()]
+    earlier += [pb.Request(**{kind: {"columns": [1, 3 << 24]}}).SerializeToString() for kind in ("storage", "survey")]
     firsts = list({exchange.kind: number for number, exchange in reversed([*enumerate(clean.exchanges)])}.values())
     for file in files:
         Path(file.stem).mkdir()
