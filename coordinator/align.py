@@ -39,11 +39,15 @@ class Federation:
         """What every result begins with."""
         return Result(rows=self.alignment.training, alignment=self.alignment, notes=self.notes)
 
+    def note(self, *notes: str) -> None:
+        """Phases that come upon the same thing say it once."""
+        self.notes.extend([note for note in dict.fromkeys(notes) if note not in self.notes])
+
     def note_mostly_numbers(self, features: Iterable[Feature], columns: Container[int]) -> None:
         """Point out the features of one site that it reported as text with many numbers in it."""
         remedy = "If its words mean a missing number, list them under missing = [...] in the policy."
         notes = [f"{f.name} is read as text, though mostly numbers. {remedy}" for f in features if f.column in columns]
-        self.notes.extend([note for note in notes if note not in self.notes])
+        self.note(*notes)
 
 
 def align(sites: Sites, job: Job) -> Federation:

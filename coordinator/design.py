@@ -115,8 +115,8 @@ def build(
     ]
     request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
-    if (rare := encoded[0].withheld_targets) and not federation.modelled:
-        federation.notes.append(f"{rare} of the label's classes have too few rows for a model (min_count).")
+    if rare := encoded[0].withheld_targets:
+        federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
     federation.modelled.update(widths)
 
     layout = products.Layout(federation.alignment.training, tuple(len(site.columns) for site in encoded))

@@ -23,10 +23,10 @@ def execute(job: Job, transport: Transport, progress: Progress, errand: Errand |
     match job:
         case Run():
             selector = Selector(federation, job, job.budget) if job.budget else None
-            ranking = rank(federation, job, measure_relevance(federation, job, features.offered))
+            relevance = measure_relevance(federation, job, features.offered)
             # Pruning has the first claim on the policy's cap on model columns.
-            result = prune(federation, job, ranking)
-            return replace(result, selection=selector.select()) if selector else result
+            result = prune(federation, job, rank(federation, job, relevance))
+            return replace(result, selection=selector.select(relevance)) if selector else result
         case Rank():
             ranking = rank(federation, job, measure_relevance(federation, job, features.offered))
             return RankResult(ranking=ranking, **vars(federation.summary))
@@ -35,5 +35,5 @@ def execute(job: Job, transport: Transport, progress: Progress, errand: Errand |
         case Prune():
             return prune(federation, job, job.ranking)
         case Select():
-            return SelectResult(**vars(Selector(federation, job, job.budget).select()), **vars(federation.summary))
+            return SelectResult(**vars(Selector(federation, job, job.budget).select({})), **vars(federation.summary))
     raise TypeError(f"{type(job).__name__} is not a complete job")

@@ -57,9 +57,9 @@ def _within_cap(federation: Federation, survey: design.Survey, ranked: Sequence[
         raise ColonnadeError(f"{rule}, and each feature needs more ({too_wide}); merge categories, or add rows")
     fitting = sum(total <= survey.cap for total in accumulate(survey.widths[feature] for feature in usable))
     considered = ranked if fitting == len(usable) else ranked[: ranked.index(usable[fitting])]
-    federation.notes.extend(survey.notes(considered))
+    federation.note(*survey.notes(considered))
     if too_wide:
-        federation.notes.append(f"Passed over, as {rule}: {too_wide}.")
+        federation.note(f"Passed over, as {rule}: {too_wide}.")
     if fitting < len(usable):
-        federation.notes.append(f"Pruning stops at {fitting} features: {rule}.")
+        federation.note(f"Pruning stops at {fitting} features: {rule}.")
     return list(dict.fromkeys(usable[:fitting]))

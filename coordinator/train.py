@@ -14,7 +14,7 @@ def train(federation: Federation, job: Train) -> TrainResult:
     features = offer.offered if job.features is None else list(dict.fromkeys(map(offer.get, job.features)))
     survey = design.survey(federation, features)
     survey.check_usable()
-    federation.notes.extend(survey.notes(features))
+    federation.note(*survey.notes(features))
     columns = design.build(federation, survey, features, wants_logistic(federation, job))
     fitter = Fitter(federation, columns, Penalty(job.l1, job.l2 or 0.0), job.max_rounds)
     models = fitter.fit([features])

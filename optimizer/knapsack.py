@@ -96,6 +96,9 @@ class Knapsack:
             self, required=self.required | {feature} if had else self.required, requires=requires, allowed=allowed
         )
 
+    def by_feature(self, rows: Indices) -> dict[int, int]:
+        return dict(zip(self.features[rows].tolist(), rows.tolist(), strict=True))
+
     def with_needs(self, row: int, chosen: Mapping[int, int]) -> dict[int, int]:
         """By feature: a row, and the cheapest way to have all that it needs beyond what is `chosen`."""
         bundle, waiting = {}, [row]
@@ -143,7 +146,7 @@ class Knapsack:
 
     def needed_by(self, wanted: Indices, rows: Indices) -> Indices:
         """Those of `rows` that are wanted or required, or that one of these needs."""
-        row_of = dict(zip(self.features[rows].tolist(), rows.tolist(), strict=True))
+        row_of = self.by_feature(rows)
         kept, waiting = set(), [*wanted.tolist(), *(row_of[feature] for feature in self.required & row_of.keys())]
         while waiting:
             if (row := waiting.pop()) not in kept:

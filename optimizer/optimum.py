@@ -14,7 +14,7 @@ from optimizer.enumeration import enumerate_changes, steps_to_settle
 from optimizer.knapsack import Knapsack
 from optimizer.relaxation import relax
 
-# Enumeration gets about a tenth of the time that HiGHS would need.
+# Enumeration's budget grows with the catalog, as HiGHS's time does.
 _STEPS_PER_ROW = 40_000
 _FEWEST_STEPS, _MOST_STEPS = 2_000_000, 200_000_000
 _PERSISTENCE = 40  # Times as many, once it is sure to get there.

@@ -62,7 +62,7 @@ class Search:
         chances = np.maximum(knapsack.gains.scaled[outsiders], 0) + _TIE
         chances = (chances / chances.sum() + 1 / len(outsiders)) / 2
         newcomers = dice.choice(outsiders, dice.geometric(0.5), p=chances)
-        chosen = {int(knapsack.features[row]): row for row in rows.tolist()}
+        chosen = knapsack.by_feature(rows)
         for newcomer in newcomers.tolist():
             chosen.pop(int(knapsack.features[newcomer]), None)
             chosen |= knapsack.with_needs(newcomer, chosen)
@@ -86,7 +86,7 @@ class Search:
     def _refill(self, rows: Indices, thrift: float, shunned: Indices) -> tuple[Indices, float]:
         """Add rows by gain / price^thrift, required features first. The `shunned` sit out the first pick."""
         knapsack, residual = self._knapsack, Residual(self._worth, rows)
-        chosen = {int(knapsack.features[row]): row for row in rows.tolist()}
+        chosen = knapsack.by_feature(rows)
         weights = self._dice.uniform(0.2, 1, knapsack.shares.shape[1])
         while True:
             lacking = np.ones(len(knapsack.cheapest), bool)

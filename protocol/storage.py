@@ -36,23 +36,30 @@ def _adapter(kind: Any) -> Any:
     return TypeAdapter(kind)
 
 
-def check_format(path: Path, found: int) -> None:
-    if found > FORMAT:
-        raise StateError(f"{path} was written by a newer Colonnade; upgrade to open it")
+def encode(document: Any) -> bytes:
+    """A dataclass as one line of JSON, with the format's version."""
+    return json.dumps({"format": FORMAT, **vars(document)}, default=vars).encode() + b"\n"
+
+
+def decode(data: bytes, kind: type[Document], source: Path) -> Document | None:
+    """None if the data is damaged. A newer format is an error."""
+    try:
+        plain = json.loads(data)
+        if plain.pop("format") > FORMAT:
+            raise StateError(f"{source} was written by a newer Colonnade; upgrade to open it")
+        return rebuild(kind, plain)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
 
 
 def save(path: Path, document: Any) -> None:
-    """Store a dataclass as JSON."""
-    write(path, json.dumps({"format": FORMAT, **vars(document)}, default=vars).encode() + b"\n")
+    write(path, encode(document))
 
 
 def load(path: Path, kind: type[Document]) -> Document:
-    try:
-        plain = json.loads(path.read_bytes())
-        check_format(path, plain.pop("format"))
-        return rebuild(kind, plain)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise StateError(f"{path} is damaged; restore it from a backup") from None
+    if (document := decode(path.read_bytes(), kind, path)) is None:
+        raise StateError(f"{path} is damaged; restore it from a backup")
+    return document
 
 
 def write(path: Path, data: bytes) -> None:

@@ -1,6 +1,5 @@
 """A deployed site's record of every reply: one line of JSON each, on disk before the reply leaves."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -51,7 +50,7 @@ class Record:
 
 def append(folder: Path, record: Record) -> None:
     """Raises OSError unless the record is safely on disk."""
-    line = json.dumps({"format": storage.FORMAT, **vars(record)}).encode() + b"\n"
+    line = storage.encode(record)
     with open(folder / FILE, "ab+", opener=storage.private) as file:
         # A crash or a full disk can cut a line short, and that must not spoil the next.
         torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
@@ -111,10 +110,4 @@ def _read(path: Path) -> Iterator[Record | None]:
     if not path.exists():
         return
     with path.open("rb") as lines:
-        for line in lines:
-            try:
-                plain = json.loads(line)
-                storage.check_format(path, plain.pop("format"))
-                yield storage.rebuild(Record, plain)
-            except (ValueError, LookupError, TypeError, AttributeError):
-                yield None
+        yield from (storage.decode(line, Record, path) for line in lines)

@@ -81,7 +81,8 @@ class Ledger:
         return not self._read().allowed
 
     def allows(self, sets: RowSets) -> bool:
-        return self.is_blank() or Split.of(sets) in self._read().allowed
+        allowed = self._read().allowed
+        return not allowed or Split.of(sets) in allowed
 
     def admit_rows(self, sets: RowSets, rules: Rules, label: str) -> None:
         """The first row sets are free. Others need approval, since two exact answers can differ by one person."""

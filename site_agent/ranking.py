@@ -39,7 +39,7 @@ class Bins:
         self._rows, self._rules, self._site = cohort.rows, rules, site
         self._bins, self._corrected = bins, corrected
         training = cohort.rows.of(pb.TRAINING)
-        self._positions = cohort.rows.positions[training]
+        self._positions = cohort.rows.training
         self._label = cohort.labels.codes(training, cohort.classes, bins)[None]
         self._codes: dict[int, Codes] = {}
 

@@ -1,7 +1,7 @@
 """A catalog, the capacities, and the questions about them. Plain data, which checks itself when it is made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from coordinator.rules import LARGEST, amount, one_of, require
@@ -86,8 +86,18 @@ class Budget:
     @property
     def features(self) -> list[str]:
         """Those that the sites must offer: all in the catalog but the ones that may be fees."""
-        needed = {name for row in self.catalog or () for name in row.requires}
+        needed = needed_in(self.catalog or ())
         return [row.feature for row in self.catalog or () if row.feature not in needed]
+
+
+def needed_in(catalog: Sequence[Variant]) -> set[str]:
+    """The names that some row requires. Only these may be fees."""
+    return {name for row in catalog for name in row.requires}
+
+
+def with_cost(catalog: Sequence[Variant], resource: str, costs: Mapping[int, float]) -> list[Variant]:
+    """Add a resource. `costs` is by position, and 0 for the other rows."""
+    return [replace(row, costs={**row.costs, resource: costs.get(k, 0.0)}) for k, row in enumerate(catalog)]
 
 
 def at_row(position: int, row: Variant) -> str:

@@ -159,7 +159,7 @@ class Joint(Summed):
 
     def binds(self, resource: str, case: Case, plan: Plan) -> bool:
         knapsack = self.knapsack(case.lifted(resource))
-        chosen = {int(knapsack.features[row]): row for row in plan.rows.tolist()}
+        chosen = knapsack.by_feature(plan.rows)
         for row in np.argsort(-Residual(self.worth, plan.rows).additions())[:_GLANCES].tolist():
             rows = as_rows((chosen | knapsack.with_needs(row, chosen)).values())
             if knapsack.fits(rows) and not self.knapsack(case).fits(rows) and self.gain(rows) > plan.gain:

@@ -39,7 +39,7 @@ def confirm(
         if usable and survey.within_cap(federation, together, room) == together:
             modelled, fitted[each] = together, usable
     if any(each not in fitted and (len(each) > room or each.intersection(survey.usable)) for each in sets):
-        federation.notes.append(f"Sets beyond {min(room, survey.cap):,} model columns in all were not validated.")
+        federation.note(f"Sets beyond {min(room, survey.cap):,} model columns in all were not validated.")
     if not fitted:
         return selection
 
@@ -56,7 +56,7 @@ def confirm(
 
     start = search and scores.get(key(search.start.selected))
     if start and chosen in scores and smallest_adequate([scores[chosen], start]):
-        federation.notes.append("The set that the search started from validates clearly better than the one it found.")
+        federation.note("The set that the search started from validates clearly better than the one it found.")
     return replace(
         selection,
         model=fitter.describe(models[chosen]) if chosen in models else None,

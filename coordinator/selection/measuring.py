@@ -13,7 +13,7 @@ from coordinator.fitting import wants_logistic
 from coordinator.jobs import Run, Select
 from coordinator.rank import measure_pairs, measure_relevance, reads
 from coordinator.selection.answers import Selection
-from coordinator.selection.budget import Budget, Variant, at_row
+from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.selection.confirming import confirm
 from coordinator.selection.planning import plan
 from coordinator.selection.problem import Problem
@@ -26,7 +26,7 @@ from optimizer.worth import UNMEASURED, Worth
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 
-_SHORTLIST = 256  # Model columns, at least. Their cross products cost about as much as ranking them.
+_SHORTLIST = 256  # Model columns, at least.
 _PER_PICK = 4
 _MOST_VARIED = 64
 
@@ -39,9 +39,9 @@ class Selector:
         catalog = budget.catalog or [Variant(feature.name, {}) for feature in federation.features.offered]
         catalog, self._at_sites = _look_up(catalog, federation.features)
         if budget.catalog is None or unlisted(BYTES, budget):
-            catalog = _with_cost(catalog, BYTES, self._storage(catalog))
+            catalog = with_cost(catalog, BYTES, self._storage(catalog))
         if budget.catalog is None or unlisted(FEATURES, budget):
-            catalog = _with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
+            catalog = with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
         self._problem = Problem(replace(budget, catalog=catalog))
         self._blank = {
             row: feature
@@ -49,7 +49,7 @@ class Selector:
             if catalog[row].gain is None and self._problem.allowed[row]
         }
 
-        federation.notes.extend(self._doubts())
+        federation.note(*self._doubts())
 
     def _doubts(self) -> Iterator[str]:
         """What is allowed in a catalog, but is often a slip."""
@@ -62,10 +62,12 @@ class Selector:
             if close := features.nearest(name, likeness=0.85):
                 yield f"No site offers {name!r}, so it counts as a fee. If you meant {close!r}, mend the catalog."
 
-    def select(self) -> Selection:
+    def select(self, known: Mapping[Feature, int]) -> Selection:
+        """`known` is the relevance that the job has measured already."""
         problem, sites = self._problem, self._federation.sites
         given = np.array([row.gain or 0.0 for row in problem.catalog])
-        measured = measure_relevance(self._federation, self._job, list(dict.fromkeys(self._blank.values())))
+        unknown = [feature for feature in dict.fromkeys(self._blank.values()) if feature not in known]
+        measured = {**known, **measure_relevance(self._federation, self._job, unknown)}
         relevance = np.zeros(len(given))
         relevance[list(self._blank)] = [measured[feature] / BIT for feature in self._blank.values()]
         joint = self._blank and problem.budget.gains == "joint"
@@ -99,13 +101,13 @@ class Selector:
         if survey is None or len(survey.within_cap(federation, candidates, room)) < len(survey.usable):
             listed = self._order([relevance, ratios], min(2 * picks, _MOST_VARIED))[:room]
             survey = survey or design.survey(federation, listed)
-        federation.notes.extend(note for note in survey.notes(listed) if note not in federation.notes)
+        federation.note(*survey.notes(listed))
         features = survey.within_cap(federation, listed, room)
         if len(features) < len(candidates) - (len(survey.widths) - len(survey.usable)):
             limit = (
                 "the policy's cap (rows_per_column)" if survey.cap < room + sum(federation.modelled.values()) else ""
             )
-            federation.notes.append(
+            federation.note(
                 f"The search saw a shortlist of {len(features):,} of the {len(candidates):,} measured candidates"
                 f"{limit and f', within {limit}'}. --gains summed weighs them all, but counts near-copies twice."
             )
@@ -137,7 +139,7 @@ class Selector:
 
 def _look_up(catalog: Sequence[Variant], features: Features) -> tuple[list[Variant], dict[int, Feature]]:
     """The catalog with full names, and what each row is at a site. A name that no site offers must be a fee."""
-    needed = {name for row in catalog for name in row.requires}
+    needed = needed_in(catalog)
     full = {name: found.name if (found := features.find(name)) else name for name in needed}
     renamed, at_sites = [], {}
     for position, row in enumerate(catalog):
@@ -149,7 +151,3 @@ def _look_up(catalog: Sequence[Variant], features: Features) -> tuple[list[Varia
         name = feature.name if feature else row.feature
         renamed.append(replace(row, feature=name, requires=[full[each] for each in row.requires]))
     return renamed, at_sites
-
-
-def _with_cost(catalog: Sequence[Variant], resource: str, costs: Mapping[int, float]) -> list[Variant]:
-    return [replace(row, costs={**row.costs, resource: costs.get(k, 0.0)}) for k, row in enumerate(catalog)]

@@ -9,7 +9,7 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from coordinator.selection import answers
-from coordinator.selection.budget import Budget, at_row
+from coordinator.selection.budget import Budget, at_row, needed_in
 from coordinator.selection.choosers import Joint, Plan, Summed
 from coordinator.selection.problem import Case, Problem
 from optimizer.amounts import exactly
@@ -24,7 +24,7 @@ _FURTHER = 0.1  # Of a capacity: enough for whole features to fit, where one uni
 def select(budget: Budget) -> answers.Selection:
     """Answer a budget whose catalog gives the gains."""
     problem = Problem(budget)
-    needed = {name for row in problem.catalog for name in row.requires}
+    needed = needed_in(problem.catalog)
     for position, row in enumerate(problem.catalog):
         if row.gain is None and row.feature not in needed and problem.allowed[position]:
             raise ColonnadeError(

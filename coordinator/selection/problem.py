@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from coordinator.selection.budget import Budget, Variant, at_row
+from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.selection.resources import BYTES, FEATURES, Resources, unlisted
 from optimizer.amounts import Amounts, exactly
 from optimizer.arrays import Indices
@@ -145,8 +145,8 @@ def _with_count(budget: Budget, catalog: Sequence[Variant]) -> Sequence[Variant]
     """Add the resource `features` if it is asked about. A fee is no feature."""
     if not unlisted(FEATURES, budget):
         return catalog
-    fees = {name for row in catalog for name in row.requires} - {row.feature for row in catalog if row.gain}
-    return [replace(row, costs={**row.costs, FEATURES: float(row.feature not in fees)}) for row in catalog]
+    fees = needed_in(catalog) - {row.feature for row in catalog if row.gain}
+    return with_cost(catalog, FEATURES, {k: 1.0 for k, row in enumerate(catalog) if row.feature not in fees})
 
 
 def _check_rows(catalog: Sequence[Variant], features: Mapping[str, int]) -> None:
