@@ -42,6 +42,36 @@ class Workload:
             pq.write_table(pa.table(table), path)
 
 
+@dataclass(frozen=True)
+class Discovery:
+    """A production model whose features see half of what drives the label, and candidates that see all of it."""
+
+    rows: int = 20_000
+    in_use: int = 75
+    candidates: int = 2_000
+    drivers: int = 16
+
+    def files(self, folder: Path, seed: int = 0) -> list[Path]:
+        """The first site, `today`, holds the features in use. Three others hold the candidates."""
+        random = np.random.default_rng(seed)
+        factors = random.standard_normal((FACTORS, self.rows), np.float32)
+        weights = random.choice([-1, 1], self.drivers) * random.uniform(0.3, 0.9, self.drivers)
+        label = (random.logistic(size=self.rows) < weights @ factors[: self.drivers]).astype(np.int8)
+        seen = {"today": random.integers(self.drivers // 2, 2 * self.drivers, size=self.in_use)}
+        seen |= {f"partner{k + 1}": random.integers(FACTORS, size=len(range(k, self.candidates, 3))) for k in range(3)}
+        folder.mkdir(parents=True, exist_ok=True)
+        for site, sources in seen.items():
+            columns = {
+                f"x{k}": _noisy(factors[source], random.uniform(0.3, 1), random) for k, source in enumerate(sources)
+            }
+            pq.write_table(pa.table({"id": np.arange(self.rows), "y": label, **columns}), folder / f"{site}.parquet")
+        return [folder / f"{site}.parquet" for site in seen]
+
+
+def _noisy(signal: np.ndarray, loading: float, random: np.random.Generator) -> np.ndarray:
+    return loading * signal + (1 - loading**2) ** 0.5 * random.standard_normal(len(signal), np.float32)
+
+
 WORKLOADS = {
     "S": Workload(10_000, 500, top=50),
     "L": Workload(100_000, 2_000, top=100),

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from colonnade.deployment import Deployment
     from colonnade.simulation import Simulation
     from colonnade.splitting import split
-    from coordinator.jobs import Prune, Rank, Run, Select, Train
+    from coordinator.jobs import Predict, Rank, Run, Select, Train
     from coordinator.selection.budget import Budget, Variant
     from coordinator.selection.planning import select
     from protocol.errors import ColonnadeError
@@ -17,7 +17,7 @@ __all__ = [
     "Budget",
     "ColonnadeError",
     "Deployment",
-    "Prune",
+    "Predict",
     "Rank",
     "Run",
     "Select",

@@ -11,18 +11,18 @@ from site_agent.policy import Policy
 
 
 class RayTransport:
-    def __init__(self, actors: Mapping[str, Any]) -> None:
+    def __init__(self, actors: Mapping[str, Any], analyst: bytes) -> None:
         self.sites = list(actors)
         self._actors = actors
         roster = _gather({name: actor.public_key.remote() for name, actor in actors.items()})
-        _gather({name: actor.enrol.remote(roster) for name, actor in actors.items()})
+        _gather({name: actor.enrol.remote(roster, analyst) for name, actor in actors.items()})
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         return _gather({name: self._actors[name].handle.remote(request) for name, request in requests.items()})
 
 
 @contextmanager
-def ray_transport(policies: Mapping[str, Policy]) -> Iterator[RayTransport]:
+def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[RayTransport]:
     """Importing this module has compiled and cached the kernels, so the actors only load them."""
     with quiet_ray(len(policies)):
         import ray
@@ -30,7 +30,7 @@ def ray_transport(policies: Mapping[str, Policy]) -> Iterator[RayTransport]:
         site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
         try:
-            yield RayTransport(actors)
+            yield RayTransport(actors, analyst)
         finally:
             for actor in actors.values():
                 ray.kill(actor)

@@ -75,9 +75,10 @@ def _certificate(party: Party) -> Finding:
 
 def _own_site(file: str) -> Iterator[Finding]:
     """Read every offered column, as a job would."""
+    from protocol.patterns import matching
     from site_agent.alignment import open_data
     from site_agent.ledger import Ledger
-    from site_agent.policy import Policy, matching
+    from site_agent.policy import Policy
 
     try:
         policy = Policy.read(file)

@@ -10,6 +10,7 @@ from colonnade.folders import new_folder
 from colonnade.splitting import write_csv
 
 LABEL = "defaulted"
+BASELINE = "bank.*"
 SITES = ("bank", "telecom", "retail")
 CAPACITIES = {"dollars": 900.0, "bytes": 40.0}
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from colonnade.connection import Connection, UnreachableError
 from colonnade.runner import Runner
 from coordinator import submissions
-from coordinator.jobs import Job
+from coordinator.jobs import Job, Predict
 from coordinator.progress import Progress, quiet
 from coordinator.submissions import Delivery, JobStatus, Submission
 from protocol import calls, service_pb2
@@ -36,7 +36,7 @@ class Deployment(Runner):
     ) -> None:
         member = Member.read(federation, key, "analyst", "coordinator")
         self._connection = Connection(member, lambda text: progress(text, 0, 0))
-        self._id, self._progress = id, progress
+        self._id, self._progress, self._analyst = id, progress, member.identity
 
     def __enter__(self) -> Self:
         return self
@@ -44,7 +44,7 @@ class Deployment(Runner):
     def __exit__(self, *error: object) -> None:
         self._connection.close()
 
-    def start(self, job: Job) -> str:
+    def start(self, job: Job | Predict) -> str:
         """Queue a job, and return its name."""
         name = secrets.token_hex(5)
         document = submissions.encode(Submission.of(name, job, self._id))
@@ -54,10 +54,10 @@ class Deployment(Runner):
 
     def fetch(self, name: str) -> Any:
         """Wait for a job, and return its result."""
-        return self.delivery(name).content()
+        return self.collect(name)[1]
 
-    def delivery(self, name: str) -> Delivery:
-        """Wait for a job, and return its result together with what was asked."""
+    def collect(self, name: str) -> tuple[Submission, Any]:
+        """Wait for a job, and return what was asked and its result."""
         asked = _named(name)
         try:
             while not (status := self._connection.call("Watch", lambda: asked, self._follow, _SHORT)).ended:
@@ -67,7 +67,8 @@ class Deployment(Runner):
             document = self._connection.call("Collect", lambda: asked, _joined, _LONG)
         except UnreachableError as error:
             raise ColonnadeError(f"{error}. Job {name} is not lost: `colonnade jobs fetch` gets it later") from None
-        return submissions.decode(Delivery, document)
+        delivery = submissions.decode(Delivery, document)
+        return delivery.submission, self._opened(delivery.content())
 
     def jobs(self) -> list[JobStatus]:
         """Oldest first."""
@@ -78,7 +79,7 @@ class Deployment(Runner):
         asked = _named(name)
         return self._connection.call("Cancel", lambda: asked, _status, _SHORT)
 
-    def _run(self, job: Job) -> Any:
+    def _run(self, job: Job | Predict) -> Any:
         return self.fetch(self.start(job))
 
     def _follow(self, reports: Iterable[service_pb2.JobStatus]) -> JobStatus:

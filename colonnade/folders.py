@@ -1,4 +1,4 @@
-"""Folders that appear whole or not at all, and never replace another."""
+"""Folders and files that appear whole or not at all, and never replace another."""
 
 import itertools
 import os
@@ -20,10 +20,30 @@ def check_free(folder: Path) -> None:
         raise ColonnadeError(f"{folder} cannot be written; choose another --out")
 
 
-def first_free(folder: Path) -> Path:
-    """`folder`, or else `folder`-2, and so on."""
-    numbered = (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
-    return next(path for path in itertools.chain([folder], numbered) if not path.exists())
+def check_new_file(file: Path) -> None:
+    if file.exists():
+        raise ColonnadeError(f"{file} already exists, and nothing is overwritten; choose another --out")
+    check_free(file)
+
+
+def first_free(path: Path, suffix: str = "") -> Path:
+    """`path`, or else the same with -2 before its `suffix`, and so on."""
+    numbered = (path.with_name(f"{path.name.removesuffix(suffix)}-{number}{suffix}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+
+
+@contextmanager
+def new_file(file: Path) -> Iterator[Path]:
+    """As `new_folder`."""
+    check_new_file(file)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".draft-{secrets.token_hex(4)}")
+    try:
+        yield draft
+        check_new_file(file)
+        draft.rename(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -16,20 +16,21 @@ class SimulatedSite:
     def public_key(self) -> bytes:
         return self._identity.public_key
 
-    def enrol(self, roster: Signers) -> None:
-        self._agent = Agent(self._identity, lambda: Terms(roster, self._policy), self._policy.state)
+    def enrol(self, roster: Signers, analyst: bytes) -> None:
+        self._agent = Agent(self._identity, lambda: Terms(roster, self._policy, {"": analyst}), self._policy.state)
 
     def handle(self, request: bytes) -> bytes:
         return self._agent.handle(request)
 
 
 class InlineTransport:
-    def __init__(self, policies: Mapping[str, Policy]) -> None:
+    def __init__(self, policies: Mapping[str, Policy], analyst: bytes = b"") -> None:
+        """`analyst` is the public key to which scores are sealed."""
         self.sites = list(policies)
         self._hosted = {name: SimulatedSite(name, policy) for name, policy in policies.items()}
         roster = {name: site.public_key() for name, site in self._hosted.items()}
         for site in self._hosted.values():
-            site.enrol(roster)
+            site.enrol(roster, analyst)
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         return {name: self._hosted[name].handle(request) for name, request in requests.items()}

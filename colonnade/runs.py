@@ -1,31 +1,41 @@
 """Run folders: where the sites were, what was asked, and what came back."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from colonnade import display
 from colonnade.folders import new_folder
-from coordinator.jobs import Job, Prune
-from coordinator.results import CheckResult, Ranked, Result
+from coordinator.jobs import Job
+from coordinator.results import RankResult
+from coordinator.submissions import COMMANDS
 from protocol.errors import ColonnadeError
+from protocol.storage import rebuild
 
 FORMAT = 1
+MODELS, REPORT = "models", "report.html"
 
 
 @dataclass(frozen=True)
 class SiteFiles:
     """The arguments of a simulation."""
 
-    files: Sequence[str]
+    files: Sequence[str] | Mapping[str, str]
+    """Or by site, where a file is not named after it."""
     id: str = "id"
     engine: Literal["ray", "inline"] = "ray"
     policy: str | None = None
 
+    @property
+    def paths(self) -> list[str]:
+        return list(self.files.values() if isinstance(self.files, Mapping) else self.files)
+
     def absolute(self) -> "SiteFiles":
         policy = self.policy and str(Path(self.policy).absolute())
-        return SiteFiles([str(Path(file).absolute()) for file in self.files], self.id, self.engine, policy)
+        return SiteFiles([str(Path(file).absolute()) for file in self.paths], self.id, self.engine, policy)
 
 
 @dataclass(frozen=True)
@@ -40,31 +50,44 @@ class FederationFiles:
         return FederationFiles(str(Path(self.federation).absolute()), str(Path(self.key).absolute()), self.id)
 
 
+@dataclass(frozen=True)
+class Stored:
+    """What a run folder records."""
+
+    sites: SiteFiles | FederationFiles
+    job: Job
+    result: Any
+
+
 def to_json(result: Any) -> str:
     return json.dumps(asdict(result), indent=2)
 
 
-def write(
-    folder: Path, sites: SiteFiles | FederationFiles, job: Job, result: Result | CheckResult, summary: str
-) -> None:
-    record = {"format": FORMAT, "command": type(job).__name__.lower(), "sites": asdict(sites.absolute())}
+def write(folder: Path, run: Stored, models: Path | None) -> None:
+    """`models` is where a simulation's sites have stored theirs."""
+    record = {"format": FORMAT, "command": type(run.job).__name__.lower(), "sites": asdict(run.sites.absolute())}
     with new_folder(folder) as draft:
-        (draft / "run.json").write_text(json.dumps(record | {"job": asdict(job)}, indent=2) + "\n")
-        (draft / "result.json").write_text(to_json(result) + "\n")
-        (draft / "summary.txt").write_text(summary, encoding="utf-8")
+        (draft / "run.json").write_text(json.dumps(record | {"job": asdict(run.job)}, indent=2) + "\n")
+        (draft / "result.json").write_text(to_json(run.result) + "\n")
+        (draft / "summary.txt").write_text(display.render(run.result, label=run.job.label), encoding="utf-8")
+        if models and any(models.iterdir()):
+            shutil.copytree(models, draft / MODELS)
+        if isinstance(run.result, RankResult):
+            from colonnade import report, review  # Slow to import.
+
+            review.write(draft, run.result)
+            page = report.page(run.job, run.result, simulated=isinstance(run.sites, SiteFiles))
+            (draft / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
 
-def read_for_pruning(folder: Path, **changes: Any) -> tuple[SiteFiles | FederationFiles, Prune]:
-    """The job that prunes a stored ranking on the same rows, with the stored settings except for `changes`."""
+def read(folder: Path) -> Stored:
     try:
         record, result = (json.loads((folder / name).read_bytes()) for name in ("run.json", "result.json"))
         if record["format"] > FORMAT:
             raise ColonnadeError(f"{folder} was written by a newer Colonnade; upgrade to open it")
-        if "ranking" not in result:
-            raise ColonnadeError(f"{folder} holds no ranking; prune a folder from `rank --out` or `run`")
-        settings = {field.name: record["job"][field.name] for field in fields(Prune) if field.name in record["job"]}
-        settings["ranking"] = [Ranked(**entry) for entry in result["ranking"]]
-        kind = FederationFiles if "federation" in record["sites"] else SiteFiles
-        return kind(**record["sites"]), Prune(**settings | changes)
+        kind: Any = FederationFiles if "federation" in record["sites"] else SiteFiles
+        job_kind, result_kind = COMMANDS[record["command"]]
+        sites, job = rebuild(kind, record["sites"]), rebuild(job_kind, record["job"])
+        return Stored(sites, job, rebuild(result_kind, result))
     except (OSError, ValueError, KeyError, TypeError):
-        raise ColonnadeError(f"{folder} is not a run folder, or is damaged; make one with `rank --out`") from None
+        raise ColonnadeError(f"{folder} is not a run folder, or is damaged; make one with `run`") from None

@@ -1,18 +1,20 @@
 """Opens a session, and finds the rows that every site holds."""
 
 import secrets
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from coordinator.features import Feature, Features
+from coordinator.features import Feature, Features, by_site
 from coordinator.jobs import Check, Job
 from coordinator.results import Alignment, CheckResult, Coverage, Result
 from coordinator.sites import Sites
 from protocol import ids
 from protocol import messages_pb2 as pb
+from protocol.cores import slices
 from protocol.errors import ColonnadeError
 from protocol.keys import join
 
+_CELLS_PER_READ = 1 << 23
 _COMPARE_IDS = (
     "check that their ID columns (--id, or id in a policy) name the same things in the same way, "
     "leading zeros and letter case included"
@@ -39,6 +41,13 @@ class Federation:
         """What every result begins with."""
         return Result(rows=self.alignment.training, alignment=self.alignment, notes=self.notes)
 
+    def portions(self, features: Iterable[Feature], step: str) -> Iterator[list[list[Feature]]]:
+        """Each site's features, as many at a time as it can read at once. Progress is shown under `step`."""
+        groups, most_rows = by_site(features, len(self.sites)), max(site.rows for site in self.alignment.sites)
+        for part in slices(max(map(len, groups)), _CELLS_PER_READ // most_rows):
+            self.sites.progress(step, sum(len(group[: part.start]) for group in groups), sum(map(len, groups)))
+            yield [group[part] for group in groups]
+
     def note(self, *notes: str) -> None:
         """Phases that come upon the same thing say it once."""
         self.notes.extend([note for note in dict.fromkeys(notes) if note not in self.notes])
@@ -55,13 +64,17 @@ def align(sites: Sites, job: Job) -> Federation:
     features = Features(sites.names, [table.columns for table in opened])
     for name in job.named_features:
         features.get(name)  # Now, so that a job with a typo does not fix the sites' row sets.
+    features.matching(job.patterns)
     shared, kept = _match(sites, job, opened)
     notes = [
         f"{name}.{column} is left out: it holds lists, structs or bytes."
         for name, table in zip(sites.names, opened, strict=True)
         for column in table.unreadable
     ]
-    alignment = Alignment(_coverage(sites, opened), shared, *kept[0].rows)
+    if unplaced := sum(each.unplaced for each in kept):
+        fate = "are training rows" if job.date else "each count as a group of its own"
+        notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
+    alignment = Alignment(coverage(sites.names, opened), shared, *kept[0].rows)
     editions = join(*(table.edition for table in opened))
     return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, notes)
 
@@ -71,13 +84,14 @@ def try_out(sites: Sites, job: Check) -> CheckResult:
     opened = _open(sites, job)
     shared, kept = _match(sites, job, opened)
     unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
-    return CheckResult(_coverage(sites, opened), shared, unapproved)
+    return CheckResult(coverage(sites.names, opened), shared, unapproved)
 
 
 def _open(sites: Sites, job: Job) -> list[pb.Opened]:
     sites.progress("Reading and aligning rows", 0, 0)
-    _agree_key(sites)
-    opened = [reply.opened for reply in sites.ask_all(pb.Request(open=pb.Open(label=job.label, id=sites.errand.id)))]
+    agree_key(sites)
+    request = pb.Open(label=job.label, id=sites.errand.id, split=job.split)
+    opened = [reply.opened for reply in sites.ask_all(pb.Request(open=request))]
     holders = _holders(opened)
     everyone = ", ".join(sites.names)
     if not holders:
@@ -94,12 +108,11 @@ def _open(sites: Sites, job: Job) -> list[pb.Opened]:
 
 
 def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> tuple[int, list[pb.Kept]]:
-    shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
-    if not shared:
-        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(sites.names)}); {_COMPARE_IDS}")
-    keeps = [pb.Keep(shared=bitmap, holdout=job.holdout, trial=isinstance(job, Check)) for bitmap in bitmaps]
+    owner = _owner_of_split(sites, job, opened) if job.split else None
+    shared, bitmaps = shared_rows(sites.names, opened)
+    keeps = [pb.Keep(shared=b, holdout=job.holdout, cutoff=job.cutoff, trial=isinstance(job, Check)) for b in bitmaps]
     try:
-        kept = [reply.kept for reply in sites.ask_each([pb.Request(keep=keep) for keep in keeps])]
+        kept = _keep(sites, keeps, owner)
     except ColonnadeError as refusal:
         dropped = max(table.rows_without_label for table in opened)
         few = 2 * shared < min(table.rows - table.rows_without_label for table in opened)
@@ -115,18 +128,50 @@ def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> tuple[int, li
     return shared, kept
 
 
+def shared_rows(names: Sequence[str], opened: Sequence[pb.Opened]) -> tuple[int, list[bytes]]:
+    """Their number, and each site's bitmap of them."""
+    shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
+    if not shared:
+        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(names)}); {_COMPARE_IDS}")
+    return shared, bitmaps
+
+
+def _owner_of_split(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> int:
+    owners = [site for site, table in enumerate(opened) if table.holds_split]
+    if not owners:
+        raise ColonnadeError(
+            f"no site has a column {job.split!r} that may decide the holdout; check its name, "
+            "or ask a deployed site's operator to list it under splits in the policy"
+        )
+    if len(owners) > 1:
+        options = " or ".join(f"{sites.names[site]}.{job.split}" for site in owners)
+        raise ColonnadeError(f"several sites have a column {job.split!r}; write {options}")
+    return owners[0]
+
+
+def _keep(sites: Sites, keeps: Sequence[pb.Keep], owner: int | None) -> list[pb.Kept]:
+    """A site that decides the row sets goes first, and seals them to the others."""
+    replies = {}
+    if owner is not None:
+        replies = sites.ask({owner: pb.Request(keep=keeps[owner])})
+        for name, sealed in replies[owner].kept.row_sets.sealed.items():
+            keeps[sites.names.index(name)].row_sets.sealed[sites.names[owner]] = sealed
+    replies |= sites.ask({site: pb.Request(keep=keep) for site, keep in enumerate(keeps) if site != owner})
+    return [replies[site].kept for site in range(len(sites))]
+
+
 def _holders(opened: Sequence[pb.Opened]) -> list[int]:
     return [site for site, table in enumerate(opened) if table.holds_label]
 
 
-def _coverage(sites: Sites, opened: Sequence[pb.Opened]) -> list[Coverage]:
+def coverage(names: Sequence[str], opened: Sequence[pb.Opened]) -> list[Coverage]:
     return [
         Coverage(name, t.rows, t.rows_without_id, t.rows_without_label, len(t.columns), t.holds_label)
-        for name, t in zip(sites.names, opened, strict=True)
+        for name, t in zip(names, opened, strict=True)
     ]
 
 
-def _agree_key(sites: Sites) -> None:
+def agree_key(sites: Sites) -> None:
     """Relay the handshake. The key itself never passes through here."""
     greeting = pb.Greet(nonce=secrets.token_bytes(16), job=sites.errand.job, analyst=sites.errand.analyst)
     greetings = sites.ask_all(pb.Request(greet=greeting))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.align import Federation
-from coordinator.features import Feature, by_site
+from coordinator.features import Feature, by_site, columns_of
 from optimizer.arrays import Floats, Indices
 from protocol import messages_pb2 as pb
 from protocol import products
 from protocol.arrays import Ring
+from protocol.columns import BENDS
 from protocol.errors import ColonnadeError
 
 MAX_MODEL_COLUMNS = 10_000
@@ -24,6 +25,8 @@ class Survey:
     withheld: dict[Feature, int]
     tags: dict[Feature, bytes]
     cap: int
+    curved: set[Feature]
+    """The bends that fit the label better than their column alone does."""
 
     @property
     def usable(self) -> list[Feature]:
@@ -69,6 +72,8 @@ class Design:
     """XᵀX / n"""
     with_targets: Floats
     """XᵀY / n"""
+    squares: Floats
+    """The diagonal of YᵀY / n"""
     uploads: Sequence[Sequence[Ring]]
     """The masked columns, by chunk and site. Only the logistic loss needs them again."""
 
@@ -90,7 +95,7 @@ def most_columns(federation: Federation) -> int:
 def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     federation.sites.progress("Encoding columns", 0, 0)
     groups = by_site(features, len(federation.sites))
-    requests = [pb.Request(survey=pb.Survey(columns=[f.column for f in group])) for group in groups]
+    requests = [pb.Request(survey=pb.Survey(columns=columns_of(group))) for group in groups]
     replies = [reply.widths for reply in federation.sites.ask_each(requests)]
     for group, reply in zip(groups, replies, strict=True):
         federation.note_mostly_numbers(group, reply.mostly_numbers)
@@ -98,7 +103,8 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
     tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
-    return Survey(widths, withheld, tags, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)))
+    curved = {f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.curved}
+    return Survey(widths, withheld, tags, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)), curved)
 
 
 def build(
@@ -110,7 +116,7 @@ def build(
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
     features = [feature for group in by_site(widths, len(sites)) for feature in group]
     asked = [
-        pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=f.name, tag=survey.tags[f])
+        pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=_ledger_name(f), tag=survey.tags[f])
         for f in features
     ]
     request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
@@ -131,4 +137,9 @@ def build(
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
     behind = [feature for feature in features for _ in range(widths[feature])]
     columns = [column for site in encoded for column in site.columns]
-    return Design(layout, behind, columns, encoded[0].targets, logistic, gram, with_targets, uploads)
+    squares = products.squares(corrections[0])
+    return Design(layout, behind, columns, encoded[0].targets, logistic, gram, with_targets, squares, uploads)
+
+
+def _ledger_name(feature: Feature) -> str:
+    return f"{feature.name} (its spline)" if feature.form == BENDS else feature.name

@@ -4,10 +4,11 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from protocol import columns
 from protocol.errors import ColonnadeError
+from protocol.patterns import is_pattern, matching
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,15 @@ class Feature:
         position, kept = columns.parts_of(self.column)
         name = columns.parts_of_name(self.name)[0] if kept else self.name
         return Feature(columns.name_of(name, bits), self.site, columns.number_of(position, bits))
+
+    @property
+    def bends(self) -> "Feature":
+        """Of a whole column. They go by its name."""
+        return replace(self, column=columns.number_of(self.column, columns.BENDS))
+
+    @property
+    def form(self) -> int:
+        return columns.parts_of(self.column)[1]
 
 
 class Features:
@@ -62,6 +72,19 @@ class Features:
                 return matches[0]
         return None
 
+    def matching(self, patterns: Iterable[str]) -> list[Feature]:
+        """Whole columns, by their names or by patterns for either site.column or the column alone."""
+        found: list[Feature] = []
+        for pattern in patterns:
+            if not is_pattern(pattern) or self._find(pattern):
+                found.append(self.get(pattern).quantised(0))
+                continue
+            matches = {f for index in self._indexes[:2] for key in matching([pattern], [*index]) for f in index[key]}
+            if not matches:
+                raise ColonnadeError(f"{pattern!r} matches no feature that the sites offer; check its spelling")
+            found += [feature for feature in self.ordered if feature in matches]
+        return list(dict.fromkeys(found))
+
     def nearest(self, name: str, likeness: float = 0.6) -> str | None:
         return next(iter(difflib.get_close_matches(name, [*self._indexes[0], *self._indexes[1]], 1, likeness)), None)
 
@@ -80,6 +103,10 @@ def by_site(features: Iterable[Feature], sites: int) -> list[list[Feature]]:
     for feature in features:
         groups[feature.site].append(feature)
     return groups
+
+
+def columns_of(features: Iterable[Feature]) -> list[int]:
+    return [feature.column for feature in features]
 
 
 def _spellings(full: str, bare: str) -> list[str]:

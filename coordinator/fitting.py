@@ -1,6 +1,8 @@
 """Fits models by block coordinate descent, many in the same rounds."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,15 @@ from coordinator import passes
 from coordinator.align import Federation
 from coordinator.design import Design
 from coordinator.features import Feature
-from coordinator.jobs import Fitting
-from coordinator.model import Model
+from coordinator.jobs import Fitting, Train
 from coordinator.passes import Predictor
 from coordinator.sites import in_lockstep
+from optimizer import metrics
 from optimizer.arrays import Floats, Indices
 from optimizer.blocks import Step
 from optimizer.descent import Fit, Quadratic, Status, least_squares
 from optimizer.logistic import Pass, logistic
-from optimizer.penalty import Penalty
+from optimizer.penalty import Penalty, ladder
 from protocol import messages_pb2 as pb
 from protocol import ring
 from protocol.arrays import unpack
@@ -31,67 +33,115 @@ def wants_logistic(federation: Federation, job: Fitting) -> bool:
     return federation.classes if job.loss is None else job.loss == "logistic"
 
 
-def default_penalty(federation: Federation, job: Fitting) -> Penalty:
-    """For models that the job chooses itself, which must never fail as separable."""
-    return Penalty(job.l1, 1 / federation.alignment.training if job.l2 is None else job.l2)
+@dataclass(frozen=True)
+class Fitted:
+    features: Sequence[Feature]
+    penalty: Penalty
+    predictors: Sequence[Predictor]
+    """One for each target."""
+    convergence: Sequence[float]
+    """The worst target's distance from the optimality conditions, at each round or each pass."""
 
 
 class Fitter:
-    """Fits a model to each of several feature sets, with one predictor for each target."""
+    """Fits and scores models on subsets of one design.
 
-    def __init__(self, federation: Federation, design: Design, penalty: Penalty, max_rounds: int) -> None:
-        self._sites, self._design, self._penalty, self._max_rounds = federation.sites, design, penalty, max_rounds
+    Unless the job sets l2, it is 0 for a model that the analyst names, and otherwise 1/n, which is never separable.
+    """
+
+    def __init__(self, federation: Federation, design: Design, job: Fitting) -> None:
+        self._sites, self._alignment, self._design, self._job = federation.sites, federation.alignment, design, job
         self._columns: list[Indices] = []
         self._blocks: list[list[slice]] = []
+        self._penalties: list[Penalty] = []
+        self._traces: list[list[float]] = []
+        self._slack = 0.0
+        self._parent: Fitted | None = None
         self.rounds = self.passes = 0
+        """Of the last call to `fit`."""
 
-    def fit(self, feature_sets: Sequence[Sequence[Feature]]) -> list[list[Predictor]]:
-        self._columns = [self._design.columns_of(features) for features in feature_sets]
+    @property
+    def penalty(self) -> Penalty:
+        """The job's, with the default in place of one that is yet to be chosen."""
+        l1, l2 = (None if isinstance(each, str) else each for each in (self._job.l1, self._job.l2))
+        usual = 0.0 if isinstance(self._job, Train) else 1 / self._alignment.training
+        return Penalty(l1 or 0.0, usual if l2 is None else l2)
+
+    def penalty_for(self, features: Sequence[Feature]) -> Penalty:
+        """Where the job leaves it open, the one with the least loss on the validation rows."""
+        design, job, columns = self._design, self._job, self._design.columns_of(features)
+        if "auto" not in (job.l1, job.l2) or not len(columns):
+            return self.penalty
+        scales = [target.scale for target in design.targets]
+        strongest = float(abs(design.with_targets[columns] * scales).max())
+        weakest = (1 if design.logistic else 1e-3) / design.layout.rows
+        options = ladder(self.penalty, strongest if job.l1 == "auto" else None, weakest if job.l2 == "auto" else None)
+        scores = self.score(self.fit([(features, penalty) for penalty in options], rough=True), pb.VALIDATION)
+        return options[int(np.argmin([metrics.loss_of(each) for each in scores]))]
+
+    def fit(
+        self, models: Sequence[tuple[Sequence[Feature], Penalty]], rough: bool = False, parent: Fitted | None = None
+    ) -> list[Fitted]:
+        """`rough` fits are good for comparing: they stop once a step would add less than 1 to the log-likelihood.
+
+        A `parent` has all the models' features, and gives them a start.
+        """
+        self._slack, self._parent = rough / self._alignment.training, parent
+        self._columns = [self._design.columns_of(features) for features, _ in models]
         self._blocks = [self._design.blocks(columns) for columns in self._columns]
+        self._penalties, self._traces = [penalty for _, penalty in models], [[] for _ in models]
+        self.rounds = self.passes = 0
         targets = range(len(self._design.targets))
         grams = (self._design.gram[np.ix_(columns, columns)] for columns in self._columns)
         solvers = {(k, target): self._solver(k, target, gram) for k, gram in enumerate(grams) for target in targets}
         fits = in_lockstep(solvers, self._answer)
         return [
-            [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
-            for k, columns in enumerate(self._columns)
+            Fitted(
+                *model, [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets], trace
+            )
+            for k, (model, columns, trace) in enumerate(zip(models, self._columns, self._traces, strict=True))
         ]
 
-    def describe(self, predictors: Sequence[Predictor]) -> Model:
-        """The model in the columns' own units."""
-        design = self._design
-        intercepts, coefficients = zip(*map(self._own_units, predictors), strict=True)
-        classes = [target.level for target in design.targets]
-        single = len(classes) == 1
-        return Model(
-            loss="logistic" if design.logistic else "squared",
-            l1=self._penalty.l1,
-            l2=self._penalty.l2,
-            positive_class=(classes[0] or None) if single else None,
-            intercept=intercepts[0] if single else dict(zip(classes, intercepts, strict=True)),
-            coefficients=coefficients[0] if single else dict(zip(classes, coefficients, strict=True)),
+    def histograms(self, models: Sequence[Fitted], row_set: pb.RowSet) -> Iterator[list[metrics.Histogram]]:
+        """For each model, one for each target."""
+        self._sites.progress("Scoring", 0, 0)
+        rows = self._alignment.test if row_set == pb.TEST else self._alignment.validation
+        predictors = [predictor for model in models for predictor in model.predictors]
+        found = passes.held_out(self._sites, self._design, predictors, row_set, rows)
+        return (list(islice(found, len(model.predictors))) for model in models)
+
+    def validate(self, models: Sequence[Fitted]) -> list[metrics.Metrics] | None:
+        """None if there are no validation rows, or they hold only one class."""
+        if not self._alignment.validation:
+            return None
+        scores = [each for each in map(metrics.over_targets, self.histograms(models, pb.VALIDATION)) if each]
+        return scores or None
+
+    def score(self, models: Sequence[Fitted], row_set: pb.RowSet) -> list[metrics.Metrics]:
+        return [self.metrics_of(each, row_set) for each in self.histograms(models, row_set)]
+
+    def metrics_of(self, histograms: Sequence[metrics.Histogram], row_set: pb.RowSet) -> metrics.Metrics:
+        if scores := metrics.over_targets(histograms):
+            return scores
+        raise ColonnadeError(
+            f"the {pb.RowSet.Name(row_set).lower()} rows hold only one class of the label {self._job.label!r}, "
+            "so there is no AUC; raise --holdout, or add rows"
         )
 
-    def _own_units(self, predictor: Predictor) -> tuple[float, dict[str, float]]:
-        design, target = self._design, self._design.targets[predictor.target]
-        offset, unit = (0.0, 1.0) if design.logistic else (target.mean, target.scale)
-        intercept, coefficients = float(predictor.intercept), {}
-        for position, value in zip(predictor.columns.tolist(), predictor.coefficients.tolist(), strict=True):
-            column = design.columns[position]
-            name = design.features[position].name + (f"={column.level}" if column.HasField("level") else "")
-            if name in coefficients:
-                raise ColonnadeError(f"{name} names both a column and a category; rename the column")
-            coefficients[name] = value * (unit / column.scale) + 0.0
-            intercept -= value * (column.mean / column.scale)
-            if not np.isfinite([coefficients[name], offset + unit * intercept]).all():
-                raise ColonnadeError(f"the coefficient of {name} is too large to write down; rescale the column")
-        return offset + unit * intercept, coefficients
-
     def _solver(self, feature_set: int, target: int, gram: Floats) -> Generator[Step | Pass, Any, Fit]:
-        design, penalty = self._design, self._penalty
+        design, penalty = self._design, self._penalties[feature_set]
         with_target, blocks = design.with_targets[self._columns[feature_set], target], self._blocks[feature_set]
+        if not len(gram):
+            share = design.targets[target].mean
+            return Fit(np.log(share / (1 - share)) if design.logistic else 0.0, with_target, Status.CONVERGED)
         if design.logistic:
-            fit = yield from logistic(gram, with_target, design.targets[target].mean, penalty, blocks)
+            start = (
+                self._inherited(self._parent.predictors[target], self._columns[feature_set], gram)
+                if self._parent
+                else None
+            )
+            share = design.targets[target].mean
+            fit = yield from logistic(gram, with_target, share, penalty, blocks, start, self._slack)
         else:
             # The target is standardised too, which divides the coefficients, and so l1, by its scale.
             scaled = Penalty(penalty.l1 / design.targets[target].scale, penalty.l2)
@@ -106,10 +156,21 @@ class Fitter:
             raise ColonnadeError("the fit did not converge, as the classes are nearly separable; raise --l2")
         return fit
 
+    def _inherited(self, parent: Predictor, columns: Indices, gram: Floats) -> Floats:
+        """The point whose scores are nearest to the parent's."""
+        kept = np.isin(parent.columns, columns)
+        lost = self._design.gram[np.ix_(columns, parent.columns[~kept])] @ parent.coefficients[~kept]
+        ridged = gram + np.eye(len(gram)) / self._alignment.training
+        return np.append(parent.intercept, parent.coefficients[kept] + np.linalg.solve(ridged, lost))
+
     def _answer(self, questions: Mapping[Problem, Step | Pass]) -> Mapping[Problem, Any]:
         """Block rounds are cheap, so they go first, and the passes over the rows wait for one another."""
         self._sites.progress("Fitting", self.rounds, 0)
         if steps := {problem: step for problem, step in questions.items() if isinstance(step, Step)}:
+            if not self._design.logistic:
+                self._trace(
+                    {problem: step.penalty.violation(step.start, -step.pull) for problem, step in steps.items()}
+                )
             return self._round(steps)
         self.passes += 1
         predictors = [
@@ -117,11 +178,22 @@ class Fitter:
             for (k, target), question in questions.items()
             if isinstance(question, Pass)
         ]
-        return dict(zip(questions, passes.measure(self._sites, self._design, predictors), strict=True))
+        measured = passes.measure(self._sites, self._design, predictors)
+        self._trace(
+            {
+                (k, target): self._penalties[k].violation(predictor.coefficients, measurement.gradient[1:])
+                for (k, target), predictor, measurement in zip(questions, predictors, measured, strict=True)
+            }
+        )
+        return dict(zip(questions, measured, strict=True))
+
+    def _trace(self, violations: Mapping[Problem, float]) -> None:
+        for k, problems in groupby(violations, key=lambda problem: problem[0]):
+            self._traces[k].append(max(violations[problem] for problem in problems))
 
     def _round(self, steps: Mapping[Problem, Step]) -> dict[Problem, Floats]:
         """Send each site the pull on its blocks, and put the sites' solutions side by side."""
-        if self.rounds == self._max_rounds:
+        if self.rounds == self._job.max_rounds:
             raise ColonnadeError(f"the fit did not converge in {self.rounds} rounds; raise --l2 or --max-rounds")
         self.rounds += 1
         requests = [pb.Request(solve=pb.Solve()) for _ in self._sites.names]

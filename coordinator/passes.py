@@ -59,27 +59,20 @@ def _measure(sites: Sites, design: Design, batch: Sequence[Predictor]) -> list[l
     return measurements
 
 
-def evaluate(
-    sites: Sites, design: Design, models: Sequence[Sequence[Predictor]], row_set: pb.RowSet, rows: int
-) -> list[metrics.Metrics] | None:
-    """Each model's metrics, from a predictor for each target. None if the rows hold only one class."""
+def held_out(
+    sites: Sites, design: Design, predictors: Sequence[Predictor], row_set: pb.RowSet, rows: int
+) -> Iterator[metrics.Scores | metrics.Residuals]:
+    """Each predictor's histograms."""
     kind = pb.Score.BY_CLASS if design.logistic else pb.Score.RESIDUALS
-    scored: list[metrics.Metrics | None] = []
-    for batch in _batches([predictor for model in models for predictor in model], rows):
+    for batch in _batches(predictors, rows):
         steps = [_spread(design, predictor) / histograms.POINTS_PER_UNIT for predictor in batch]
         for predictor, step, totals in zip(
             batch, steps, _totals(sites, design, batch, steps, row_set, kind), strict=True
         ):
             if design.logistic:
-                negatives, positives = histograms.by_class(totals)
-                both = len(negatives) and len(positives)
-                scored.append(metrics.classification(negatives * step, positives * step) if both else None)
+                yield metrics.Scores(*(np.sort(each) * step for each in histograms.by_class(totals)))
             else:
-                scored.append(metrics.regression(totals * step, design.targets[predictor.target].scale))
-    by_model = [[each for each in scored[part] if each] for part in slices(len(scored), len(design.targets))]
-    if not all(by_model):
-        return None
-    return [targets[0] if len(design.targets) == 1 else metrics.mean_over_targets(targets) for targets in by_model]
+                yield metrics.Residuals(np.sort(-totals) * step, design.targets[predictor.target].scale)
 
 
 def _spread(design: Design, predictor: Predictor) -> float:
@@ -115,7 +108,7 @@ def _totals(
     for predictor, step in zip(predictors, steps, strict=True):
         coefficients = np.zeros(len(design.columns))
         coefficients[predictor.columns] = predictor.coefficients
-        carrier = design.features[predictor.columns[0]].site
+        carrier = design.features[predictor.columns[0]].site if len(predictor.columns) else 0
         for site, request in enumerate(requests):
             own = coefficients[design.layout.columns(site)].tobytes()
             intercept = predictor.intercept if site == carrier else 0.0

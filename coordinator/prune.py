@@ -1,65 +1,172 @@
-"""Finds the smallest adequate model on the top of a ranking."""
+"""Finds the smallest adequate model on the top of a ranking, and sets it beside the baseline's."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from coordinator import design, passes
+import numpy as np
+
+from coordinator import design
 from coordinator.align import Federation
 from coordinator.features import Feature
-from coordinator.fitting import Fitter, default_penalty, wants_logistic
-from coordinator.jobs import Pruning
-from coordinator.results import CurvePoint, Ranked, RunResult
+from coordinator.fitting import Fitted, Fitter, wants_logistic
+from coordinator.jobs import Run
+from coordinator.lineup import line_up
+from coordinator.publishing import effects, publish
+from coordinator.results import Baseline, Contribution, CurvePoint, Diagnostics, RankResult, RunResult, ThinPoint
 from optimizer import pruning
-from optimizer.metrics import Metrics
+from optimizer.metrics import Histogram, Metrics, Scores
+from optimizer.penalty import Penalty
 from protocol import messages_pb2 as pb
-from protocol.errors import ColonnadeError
+
+# Logs of likelihood ratios on the validation rows.
+_FOR_SPLINES, _FOR_ANY_SIGNAL = 2.0, 5.0
 
 
-def prune(federation: Federation, job: Pruning, ranking: Sequence[Ranked]) -> RunResult:
-    """Fit the top k for a range of k, choose on the validation rows, and touch the test rows once."""
-    ranked = [federation.features.get(entry.feature) for entry in ranking]
-    survey = design.survey(federation, ranked)
-    survey.check_usable()
-    usable = _within_cap(federation, survey, ranked)
-    columns = design.build(federation, survey, usable, wants_logistic(federation, job))
-    fitter = Fitter(federation, columns, default_penalty(federation, job), job.max_rounds)
-    sizes = pruning.sizes(len(usable))
-    models = fitter.fit([usable[:size] for size in sizes])
+@dataclass(frozen=True)
+class _Trial:
+    fitted: Fitted
+    validation: Metrics
 
-    def score(candidates: Sequence[Sequence[passes.Predictor]], row_set: pb.RowSet, rows: int) -> list[Metrics]:
-        federation.sites.progress("Scoring", 0, 0)
-        if scores := passes.evaluate(federation.sites, columns, candidates, row_set, rows):
-            return scores
-        raise ColonnadeError(
-            f"the {pb.RowSet.Name(row_set).lower()} rows hold only one class of the label {job.label!r}, "
-            "so there is no AUC; raise --holdout, or add rows"
+
+class Pruner:
+    """Every choice is made on the validation rows. The test rows are scored once, at the end."""
+
+    def __init__(self, federation: Federation, job: Run, ranked: RankResult) -> None:
+        self._federation, self._ranked, offer = federation, ranked, federation.features
+        self._corrected = job.corrected
+        self._today = offer.matching(job.baseline)
+        features = [offer.get(entry.feature) for entry in ranked.ranking]
+        self._lineup = lineup = line_up(federation, features, offer.matching(job.keep), self._today, job.splines)
+        self._design = design.build(federation, lineup.survey, lineup.features, wants_logistic(federation, job))
+        self._fitter = Fitter(federation, self._design, job)
+        self._trials: dict[tuple[frozenset[Feature], Penalty], _Trial] = {}
+
+    def prune(self) -> RunResult:
+        federation, lineup = self._federation, self._lineup
+        sets = [lineup.ranked[:size] for size in pruning.sizes(len(lineup.ranked), max(lineup.forced, 1))]
+        self._try([each for features in ([], lineup.baseline, *sets) for each in (features, lineup.bent(features))])
+        curve = [self._try([features, lineup.bent(features)]) for features in sets]
+        trials = [trial for pair in curve for trial in pair]
+        predictive = self._predictive(trials)
+        best = pruning.smallest_adequate([trial.validation for trial in trials])
+        head = sets[best // 2] if predictive else lineup.ranked[: lineup.forced]
+        bent = predictive and best % 2 == 1
+        top, thinning = self._thin(head, bent)
+        chosen = self._settle(top, needs_splines=bent)
+        finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]
+        contributions = self._contributions(chosen.fitted, top)
+
+        histograms = list(self._fitter.histograms([each.fitted for each in finalists], pb.TEST))
+        tests = [self._fitter.metrics_of(each, pb.TEST) for each in histograms]
+        bits = max(max(entry.relevance, entry.relevance - entry.redundancy) for entry in self._ranked.ranking)
+        overwhelming = pruning.overwhelming(bits, self._ranked.rows, self._corrected)
+        return RunResult(
+            informative=predictive or overwhelming,
+            predictive=predictive,
+            curve=[
+                CurvePoint(
+                    len(features), features[-1].name, line.validation, None if other is line else other.validation
+                )
+                for features, (line, other) in zip(sets, curve, strict=True)
+            ],
+            top=len(head),
+            thinning=thinning,
+            chosen=_names(top),
+            splines=_names([feature for feature in chosen.fitted.features if feature.form]),
+            validation=chosen.validation,
+            test=tests[0],
+            model=publish(federation, self._design, chosen.fitted),
+            effects=effects(self._design, chosen.fitted),
+            baseline=self._baseline(finalists[1], tests[1], top) if self._today else None,
+            contributions=contributions,
+            diagnostics=[*map(_diagnose, self._design.targets, histograms[0])],
+            convergence=[float(f"{each:.3g}") for each in chosen.fitted.convergence],
+            **vars(self._ranked),
         )
 
-    curve = score(models, pb.VALIDATION, federation.alignment.validation)
-    best = pruning.smallest_adequate(curve)
-    return RunResult(
-        ranking=ranking,
-        curve=[CurvePoint(size, usable[size - 1].name, point) for size, point in zip(sizes, curve, strict=True)],
-        chosen=[feature.name for feature in usable[: sizes[best]]],
-        test=score([models[best]], pb.TEST, federation.alignment.test)[0],
-        model=fitter.describe(models[best]),
-        selection=None,
-        **vars(federation.summary),
-    )
+    def _try(
+        self, sets: Sequence[Sequence[Feature]], penalty: Penalty | None = None, parent: Fitted | None = None
+    ) -> list[_Trial]:
+        """Roughly fit and validate in the same rounds all those that have not been."""
+        keys = [(frozenset(features), penalty or self._fitter.penalty) for features in sets]
+        if new := {
+            key: (features, key[1]) for key, features in zip(keys, sets, strict=True) if key not in self._trials
+        }:
+            models = self._fitter.fit(list(new.values()), rough=True, parent=parent)
+            self._trials.update(zip(new, map(_Trial, models, self._fitter.score(models, pb.VALIDATION)), strict=True))
+        return [self._trials[key] for key in keys]
+
+    def _evidence(self, trial: _Trial, rival: _Trial) -> float:
+        return pruning.evidence(trial.validation, rival.validation, self._federation.alignment.validation)
+
+    def _predictive(self, trials: Sequence[_Trial]) -> bool:
+        """A few validation rows can prove little, so clear training rows need only their assent."""
+        [constant], columns, rows = self._try([[]]), self._design, self._federation.alignment.validation
+        evidence = max(self._evidence(trial, constant) for trial in trials)
+        strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
+        tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
+        if evidence > (0 if pruning.beyond_chance(strongest, columns.layout.rows, tries) else _FOR_ANY_SIGNAL):
+            return True
+        # An outlier can flatten a model's probabilities, and leave their order intact.
+        auc = max(trial.validation.get("auc", 0) for trial in trials)
+        return columns.logistic and pruning.auc_beyond_chance(auc, [each.mean for each in columns.targets], rows)
+
+    def _thin(self, head: list[Feature], bent: bool) -> tuple[list[Feature], list[ThinPoint]]:
+        """A ranking's top holds noise and near-copies too. They go, weakest first, while that costs next to nothing."""
+        shape: Callable[[list[Feature]], list[Feature]] = self._lineup.bent if bent else list
+        if not (sizes := pruning.thinner(len(head), max(self._lineup.forced, 1))):
+            return head, []
+        [whole], columns = self._try([shape(head)]), self._design
+        own = whole.fitted.predictors[0].columns
+        gram = columns.gram[np.ix_(own, own)] + np.eye(len(own)) / columns.layout.rows
+        groups = [np.searchsorted(own, columns.columns_of(shape([feature]))) for feature in head]
+        coefficients = np.transpose([each.coefficients for each in whole.fitted.predictors])
+        order = pruning.weakest_first(gram, coefficients, groups, self._lineup.forced)
+        sets = [[each for k, each in enumerate(head) if k not in order[: len(head) - size]] for size in sizes]
+        scores = [trial.validation for trial in self._try([*map(shape, sets)], parent=whole.fitted)]
+        adequate = (each for each, score in zip(sets, scores, strict=True) if pruning.as_good(score, whole.validation))
+        return next(adequate, head), [*map(ThinPoint, sizes, scores)]
+
+    def _settle(self, features: Sequence[Feature], needs_splines: bool = False) -> _Trial:
+        """Decide on splines, then on the penalty, and fit in full."""
+        line, bent = self._try([features, self._lineup.bent(features)])
+        better = (bent if needs_splines or self._evidence(bent, line) > _FOR_SPLINES else line).fitted
+        [fitted] = self._fitter.fit([(better.features, self._fitter.penalty_for(better.features))], parent=better)
+        if self._design.logistic and fitted.penalty == better.penalty:
+            fitted = replace(fitted, convergence=[*better.convergence, *fitted.convergence])
+        [validation] = self._fitter.score([fitted], pb.VALIDATION)
+        self._trials[frozenset(fitted.features), fitted.penalty] = trial = _Trial(fitted, validation)
+        return trial
+
+    def _contributions(self, chosen: Fitted, top: Sequence[Feature]) -> list[Contribution]:
+        names, widths = self._federation.sites.names, self._design.layout.widths
+        rests = [[feature for feature in chosen.features if feature.site != site] for site in range(len(names))]
+        return [
+            Contribution(names[site], _names([f for f in top if f.site == site]), trial.validation, widths[site])
+            for site, trial in enumerate(self._try(rests, chosen.penalty, chosen))
+        ]
+
+    def _baseline(self, trial: _Trial, test: Metrics, top: Sequence[Feature]) -> Baseline:
+        today = _names(self._today)
+        if leaks := [flag.feature for flag in self._ranked.flagged if flag.feature in today]:
+            self._federation.note(f"The baseline's score may be too good to be true, as it uses {', '.join(leaks)}.")
+        return Baseline(
+            features=today,
+            kept=_names([feature for feature in top if feature in self._today]),
+            dropped=_names([feature for feature in self._today if feature not in top]),
+            added=_names([feature for feature in top if feature not in self._today]),
+            validation=trial.validation,
+            test=test,
+            model=publish(self._federation, self._design, trial.fitted),
+        )
 
 
-def _within_cap(federation: Federation, survey: design.Survey, ranked: Sequence[Feature]) -> list[Feature]:
-    """The top features that the policy lets one model hold."""
-    rule = f"the policy allows {survey.cap} model columns (rows_per_column)"
-    too_wide = ", ".join(feature.name for feature in ranked if survey.widths[feature] > survey.cap)
-    usable = [feature for feature in ranked if 0 < survey.widths[feature] <= survey.cap]
-    if not usable:
-        raise ColonnadeError(f"{rule}, and each feature needs more ({too_wide}); merge categories, or add rows")
-    fitting = sum(total <= survey.cap for total in accumulate(survey.widths[feature] for feature in usable))
-    considered = ranked if fitting == len(usable) else ranked[: ranked.index(usable[fitting])]
-    federation.note(*survey.notes(considered))
-    if too_wide:
-        federation.note(f"Passed over, as {rule}: {too_wide}.")
-    if fitting < len(usable):
-        federation.note(f"Pruning stops at {fitting} features: {rule}.")
-    return list(dict.fromkeys(usable[:fitting]))
+def _names(features: Sequence[Feature]) -> list[str]:
+    return [feature.name for feature in features]
+
+
+def _diagnose(target: pb.Encoded.Column, histogram: Histogram) -> Diagnostics:
+    if not isinstance(histogram, Scores):
+        return Diagnostics(target.level or None, residuals=histogram.histogram())
+    roc = histogram.roc() if histogram.metrics() else []
+    return Diagnostics(target.level, roc, histogram.calibration())

@@ -1,122 +1,87 @@
-"""Ranks the sites' columns by mRMR."""
+"""Ranks the sites' columns: relevance, then leaks and review marks, then one greedy pick after another."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from coordinator.align import Federation
 from coordinator.checkpoint import Checkpoint
-from coordinator.features import Feature, by_site
-from coordinator.jobs import Measuring, Rank
-from coordinator.results import Ranked
-from optimizer.arrays import Indices, Integers
-from optimizer.information import BIT, mutual_information
+from coordinator.copies import near_copies
+from coordinator.features import Feature, columns_of
+from coordinator.jobs import Measuring, Rank, Run
+from coordinator.leaks import find_leaks
+from coordinator.pairs import measure_pairs, places_of
+from coordinator.results import Flag, Ranked, RankResult
+from optimizer.criteria import CRITERIA
 from optimizer.ranking import Ranking
 from protocol import messages_pb2 as pb
-from protocol import pairs
 from protocol.arrays import unpack
-from protocol.chunks import CHUNK_BYTES
-from protocol.cores import on_every_core, slices
-
-_CELLS_PER_READ = 1 << 23
+from protocol.errors import ColonnadeError
 
 
-def reads(federation: Federation, groups: Sequence[Sequence[Feature]]) -> Iterator[list[Sequence[Feature]]]:
-    """Each site's features, in portions that it can read at once."""
-    most_rows = max(site.rows for site in federation.alignment.sites)
-    for part in slices(max(map(len, groups)), _CELLS_PER_READ // most_rows):
-        yield [group[part] for group in groups]
+@dataclass(frozen=True)
+class Relevance:
+    """In units of 1 / BIT."""
+
+    values: Mapping[Feature, int]
+    label_entropy: int
+    classes: Sequence[int]
+    """The rows in each, if the job measures pairs by class."""
 
 
-def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> dict[Feature, int]:
-    """Have the sites bin these features, and return what each tells about the label, in units of 1 / BIT."""
-    sites, relevance = federation.sites, dict[Feature, int]()
-    for groups in reads(federation, by_site(features, len(sites))):
-        sites.progress("Measuring relevance", len(relevance), len(features))
+def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> Relevance:
+    """Have the sites bin these features, and say what each tells about the label."""
+    values, last = dict[Feature, int](), pb.Relevant()
+    for groups in federation.portions(features, "Measuring relevance"):
         requests = [
-            pb.Relevance(bins=job.bins, corrected=job.estimator == "corrected", columns=[f.column for f in group])
+            pb.Relevance(bins=job.bins, corrected=job.corrected, by_class=job.by_class, columns=columns_of(group))
             for group in groups
         ]
-        for group, reply in zip(groups, sites.ask_each([pb.Request(relevance=r) for r in requests]), strict=True):
-            relevance.update(zip(group, unpack(reply.relevance.values, np.int64).tolist(), strict=True))
-            federation.note_mostly_numbers(group, reply.relevance.mostly_numbers)
-    return relevance
+        replies = federation.sites.ask_each([pb.Request(relevance=request) for request in requests])
+        for group, last in zip(groups, (reply.relevance for reply in replies), strict=True):
+            values.update(zip(group, unpack(last.values, np.int64).tolist(), strict=True))
+            federation.note_mostly_numbers(group, last.mostly_numbers)
+    if last.merged:
+        federation.note("The ranking merges the label's rare classes, whose tables would show their rows (min_count).")
+    return Relevance(values, last.label_entropy, list(last.classes))
 
 
-def rank(federation: Federation, job: Rank, relevance: Mapping[Feature, int]) -> list[Ranked]:
-    features = federation.features.ordered
-    ranking = Ranking(np.array([relevance[feature] for feature in features]), job.top)
-    places = np.array([(feature.site, feature.column) for feature in features])
+def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
+    offer = federation.features
+    keep = offer.matching(job.keep)
+    drop = [feature for feature in offer.matching(job.drop) if feature not in keep]
+    leaks = find_leaks(federation, relevance.values, relevance.label_entropy)
+    barred = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
+    features = [feature for feature in offer.ordered if feature not in barred]
+    if not features:
+        causes = [f"{feature.name} is flagged: {reason}" for feature, (_, reason) in leaks.items()] or [
+            "all are dropped"
+        ]
+        raise ColonnadeError(f"no feature is left to rank, as {causes[0].rstrip('.')}; put one back with --keep")
+
+    ranking = _pick(federation, job, relevance, features, keep)
+    picks = [features[pick] for pick in ranking.picks]
+    return RankResult(
+        criterion=job.criterion,
+        ranking=[Ranked(feature.name, *scores) for feature, scores in zip(picks, ranking.scores(), strict=True)],
+        flagged=[Flag(feature.name, reason, share, feature in barred) for feature, (share, reason) in leaks.items()],
+        keep=[feature.name for feature in keep],
+        drop=[feature.name for feature in drop],
+        groups=near_copies(federation, picks) if job.copies else None,
+        **vars(federation.summary),
+    )
+
+
+def _pick(
+    federation: Federation, job: Rank, relevance: Relevance, features: list[Feature], keep: Sequence[Feature]
+) -> Ranking:
+    values, places = np.array([relevance.values[feature] for feature in features]), places_of(features)
+    ranking = Ranking(values, job.top, CRITERIA[job.criterion], [*map(features.index, keep)])
     checkpoint = Checkpoint(federation.sites.errand.checkpoint, federation.editions, ranking)
     while len(wanted := ranking.advance()):
         checkpoint.save()
         federation.sites.progress("Ranking", len(ranking.picks), ranking.top)
-        ranking.record(wanted, measure_pairs(federation, places[wanted], job.estimator == "corrected"))
+        ranking.record(wanted, measure_pairs(federation, places[wanted], job.corrected, relevance.classes))
     checkpoint.save()
-    ranked = []
-    for before, pick in enumerate(ranking.picks):
-        worth, overlap = int(ranking.relevance[pick]) / BIT, int(ranking.redundancy[pick]) / BIT / max(before, 1)
-        ranked.append(Ranked(features[pick].name, worth, overlap, worth - overlap))
-    return ranked
-
-
-@dataclass(frozen=True)
-class _Batch:
-    message: pb.Pairs
-    members: Indices
-    """Positions among the pairs that are being measured."""
-
-    @property
-    def sites(self) -> set[int]:
-        return {self.message.left_site, self.message.right_site}
-
-
-def measure_pairs(federation: Federation, places: Indices, corrected: bool) -> Integers:
-    """The mutual information of pairs of columns. `places` is indexed by pair, side, then site or column."""
-    rows = federation.alignment.training
-    information = np.empty(len(places), np.int64)
-
-    def decode(work: tuple[_Batch, list[pb.Pairing]]) -> None:
-        batch, answers = work
-        if len(answers) == 1:
-            information[batch.members] = unpack(answers[0].information.values, np.int64)
-        else:
-            left, right = (pairs.decode(answer.codes, len(batch.members), rows) for answer in answers)
-            information[batch.members] = mutual_information(left, right, corrected)
-
-    for batches in _operations(_batches(places, rows), rows):
-        requests: dict[int, pb.Request] = defaultdict(pb.Request)
-        for batch in batches:
-            for site in batch.sites:
-                requests[site].redundancy.batches.append(batch.message)
-        answers = {site: iter(reply.pairings.batches) for site, reply in federation.sites.ask(requests).items()}
-        on_every_core(decode, [(batch, [next(answers[site]) for site in batch.sites]) for batch in batches])
-    return information
-
-
-def _batches(places: Indices, rows: int) -> Iterator[_Batch]:
-    # Information is symmetric, so the earlier site always goes left, which makes for fewer and fuller batches.
-    places = np.where((places[:, 0, 0] > places[:, 1, 0])[:, None, None], places[:, ::-1], places)
-    sites, columns = places[..., 0], places[..., 1].astype(np.uint32)
-    for left, right in set(map(tuple, sites.tolist())):
-        members = np.flatnonzero((sites == (left, right)).all(axis=1))
-        for part in slices(len(members), pairs.CELLS_PER_BATCH // rows):
-            message = pb.Pairs(left_site=left, right_site=right, columns=columns[members[part]].tobytes())
-            yield _Batch(message, members[part])
-
-
-def _operations(batches: Iterator[_Batch], rows: int) -> Iterator[list[_Batch]]:
-    """Group batches so that no site's reply is much above one chunk, at two codes to a byte."""
-    group: list[_Batch] = []
-    load: dict[int, int] = defaultdict(int)
-    for batch in batches:
-        size = len(batch.members) * rows // 2 * (len(batch.sites) - 1)
-        if group and any(load[site] + size > 0.99 * CHUNK_BYTES for site in batch.sites):
-            yield group
-            group, load = [], defaultdict(int)
-        group.append(batch)
-        for site in batch.sites:
-            load[site] += size
-    yield group
+    return ranking

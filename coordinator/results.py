@@ -1,9 +1,9 @@
 """What an analyst gets back: names, scores, coefficients, metrics and counts. The fields are the JSON's keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from coordinator.model import Metrics, Model
+from coordinator.model import Metrics, Model, StandardErrors
 from coordinator.selection.answers import Selection
 
 
@@ -44,7 +44,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Ranked:
-    """In bits. Redundancy is the mean over the features ranked before this one."""
+    """In bits. Redundancy is with the features ranked before this one: see optimizer/criteria.py."""
 
     feature: str
     relevance: float
@@ -52,9 +52,33 @@ class Ranked:
     score: float
 
 
+@dataclass(frozen=True)
+class Flag:
+    """A feature that nearly determines the label, and so may have been recorded after it."""
+
+    feature: str
+    reason: str
+    share: float
+    """Of the label's entropy."""
+    left_out: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    feature: str
+    copies: Mapping[str, float]
+    """The likeness of each near-copy, from 0.9 to 1."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RankResult(Result):
+    criterion: str
     ranking: Sequence[Ranked]
+    flagged: Sequence[Flag]
+    keep: Sequence[str]
+    drop: Sequence[str]
+    groups: Sequence[Group] | None
+    """Of the ranked features that have near-copies. None if the job did not look."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +88,8 @@ class TrainResult(Model, Result):
     passes: int
     """Over the rows, for the logistic loss."""
     validation: Metrics | None
+    standard_errors: StandardErrors | None
+    """For least squares without a penalty."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +98,50 @@ class CurvePoint:
     last: str
     """The lowest-ranked feature in the model."""
     validation: Metrics
+    with_splines: Metrics | None
+    """None where no feature so far has one worth trying."""
+
+
+@dataclass(frozen=True)
+class ThinPoint:
+    size: int
+    validation: Metrics
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Today's features, refitted like the chosen ones. This is not the production model."""
+
+    features: Sequence[str]
+    kept: Sequence[str]
+    dropped: Sequence[str]
+    added: Sequence[str]
+    validation: Metrics
+    test: Metrics
+    model: Model
+
+
+@dataclass(frozen=True)
+class Contribution:
+    site: str
+    chosen: Sequence[str]
+    without: Metrics
+    """On the validation rows, of the chosen model fitted again without this site's features."""
+    modelled: int
+    """The site's model columns, whose cross products the coordinator has seen."""
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Of one target, on the test rows."""
+
+    target: str | None
+    roc: Sequence[tuple[float, float]] = ()
+    """Shares of the negative and of the positive rows above a threshold."""
+    calibration: Sequence[tuple[float, float, int]] = ()
+    """Mean probability, share of positives, and rows."""
+    residuals: Sequence[tuple[float, float, int]] = ()
+    """From, to, and rows. The end bins take in the tails."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +151,36 @@ class SelectResult(Selection, Result):
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult(RankResult):
+    informative: bool
+    """Whether the models, or failing those the ranking, show anything but noise."""
+    predictive: bool
+    """Whether any model beats a constant by more than chance. If not, nothing is chosen but what `keep` names."""
     curve: Sequence[CurvePoint]
+    top: int
+    """The size chosen on the curve."""
+    thinning: Sequence[ThinPoint]
+    """Those features, less the weakest."""
     chosen: Sequence[str]
+    splines: Sequence[str]
+    """The chosen features that bend."""
+    validation: Metrics
     test: Metrics
     model: Model
-    selection: Selection | None
+    effects: Mapping[str, float]
+    """The spread of each feature's part of the score: in log-odds, or as a share of the label's spread."""
+    baseline: Baseline | None
+    contributions: Sequence[Contribution]
+    diagnostics: Sequence[Diagnostics]
+    convergence: Sequence[float]
+    """The distance from the optimality conditions at each round or, for the logistic loss, each pass."""
+    selection: Selection | None = None
+
+
+@dataclass(frozen=True)
+class SealedScores:
+    """Only the job's analyst can open these."""
+
+    model: str
+    sites: Sequence[Coverage]
+    parts: Mapping[str, str]
+    """By site, in Base64."""

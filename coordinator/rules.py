@@ -17,4 +17,7 @@ def one_of(option: str, value: str | None, choices: object) -> None:
 
 
 def amount(what: str, value: float | None) -> None:
-    require(value is None or 0 <= value <= LARGEST, f"{what} must be a finite number, 0 or more")
+    require(
+        value is None or (not isinstance(value, str) and 0 <= value <= LARGEST),
+        f"{what} must be a finite number, 0 or more",
+    )

@@ -1,6 +1,7 @@
 """The service's jobs: queued, run one at a time, and kept on disk, so that they outlive analysts and crashes.
 
-A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery.
+A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery. Sealed scores are
+row-sized, so they wait in memory alone.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from typing import Any, NoReturn
 
 from coordinator.aside import aside
 from coordinator.execute import execute
-from coordinator.jobs import Job, Run, Select
+from coordinator.jobs import Job, Predict, Run, Select
 from coordinator.sites import Errand
 from coordinator.submissions import Delivery, JobStatus, State, Submission
 from coordinator.switchboard import Conference, SiteRestartedError, Switchboard
@@ -26,6 +27,8 @@ _log = logging.getLogger(__name__)
 
 MAX_UNFINISHED = 100  # For each analyst.
 MAX_STARTS = 20  # A job that itself brings a party down must not do so for ever.
+_SCORES_WAIT = 3600  # Seconds.
+_SCORES_EACH = 4  # Results that wait for one analyst.
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Scheduler:
     def __init__(self, folder: Path, switchboard: Switchboard, analysts: Container[str]) -> None:
         self._folder, self._switchboard = folder, switchboard
         self._tickets: dict[str, Ticket] = {}
+        self._scores: dict[str, Delivery] = {}
         self._queue = asyncio.Queue[Ticket]()
         stored = []
         for file in folder.glob("job-*/status.json"):
@@ -74,7 +78,9 @@ class Scheduler:
             return self.ticket(analyst, submission.name)
         if sum(not ticket.status.ended for ticket in self.tickets(analyst)) >= MAX_UNFINISHED:
             raise ColonnadeError(f"you have {MAX_UNFINISHED} jobs waiting; let some finish, or cancel them")
-        status = JobStatus(submission.name, analyst, submission.command, submission.settings["label"], storage.now())
+        status = JobStatus(
+            submission.name, analyst, submission.command, submission.settings.get("label", ""), storage.now()
+        )
         ticket = Ticket(self._folder / f"job-{submission.name}", status)
         ticket.folder.mkdir(exist_ok=True)
         storage.save(ticket.folder / "submission.json", submission)
@@ -107,7 +113,11 @@ class Scheduler:
     def delivery(self, ticket: Ticket) -> Delivery:
         if ticket.status.state != "done":
             raise ColonnadeError(f"job {ticket.status.name} is {ticket.status.state}, so it has no result")
-        return storage.load(ticket.folder / "delivery.json", Delivery)
+        if ticket.status.command != "predict":
+            return storage.load(ticket.folder / "delivery.json", Delivery)
+        if ticket.status.name not in self._scores:
+            raise ColonnadeError("scores wait for an hour, or until newer ones come or a restart; run `predict` again")
+        return self._scores[ticket.status.name]
 
     def cancel(self, ticket: Ticket) -> None:
         if not ticket.status.ended:
@@ -132,11 +142,21 @@ class Scheduler:
     async def _see_through(self, ticket: Ticket) -> None:
         try:
             submission = storage.load(ticket.folder / "submission.json", Submission)
-            result = await self._persevere(ticket, submission)
-            storage.save(ticket.folder / "delivery.json", Delivery(submission, asdict(result)))
+            delivery = Delivery(submission, asdict(await self._persevere(ticket, submission)))
+            if submission.command == "predict":
+                self._hold(ticket, delivery)
+            else:
+                storage.save(ticket.folder / "delivery.json", delivery)
             ticket.end("done")
         except Exception as error:
             ticket.end("failed", explain(error))
+
+    def _hold(self, ticket: Ticket, delivery: Delivery) -> None:
+        self._scores[ticket.status.name] = delivery
+        own = [name for name in self._scores if self._tickets[name].status.analyst == ticket.status.analyst]
+        for name in own[:-_SCORES_EACH]:
+            del self._scores[name]
+        asyncio.get_running_loop().call_later(_SCORES_WAIT, self._scores.pop, ticket.status.name, None)
 
     async def _persevere(self, ticket: Ticket, submission: Submission) -> Any:
         job = self._within_limits(submission.content())
@@ -163,7 +183,7 @@ class Scheduler:
             f"the job was cut off {MAX_STARTS} times, last by a restart of {culprit}; check that it has enough memory"
         )
 
-    def _within_limits(self, job: Job) -> Job:
+    def _within_limits(self, job: Job | Predict) -> Job | Predict:
         """A hard solve must not hold up the queue for ever. Stopped early, it reports its gap."""
         if isinstance(job, Run | Select) and job.budget:
             limits = [limit for limit in (job.budget.time_limit, self._switchboard.patience.step) if limit is not None]

@@ -16,13 +16,13 @@ NAME = re.compile("[0-9a-f]{10}")
 MAX_JOB_BYTES = 32 << 20
 TOO_LARGE = f"the job is above the limit of {MAX_JOB_BYTES >> 20} MiB; shorten the catalog"
 
-_COMMANDS: dict[str, tuple[type[jobs.Job], type]] = {
+COMMANDS: dict[str, tuple[type[Any], type[Any]]] = {
     "check": (jobs.Check, results.CheckResult),
     "rank": (jobs.Rank, results.RankResult),
     "train": (jobs.Train, results.TrainResult),
-    "prune": (jobs.Prune, results.RunResult),
     "select": (jobs.Select, results.SelectResult),
     "run": (jobs.Run, results.RunResult),
+    "predict": (jobs.Predict, results.SealedScores),
 }
 
 
@@ -56,15 +56,15 @@ class Submission:
     id: str | None = None
 
     def __post_init__(self) -> None:
-        if not NAME.fullmatch(self.name) or self.command not in _COMMANDS:
+        if not NAME.fullmatch(self.name) or self.command not in COMMANDS:
             raise ValueError("an unknown kind of name or of job")
 
     @classmethod
-    def of(cls, name: str, job: jobs.Job, id: str | None) -> "Submission":
+    def of(cls, name: str, job: jobs.Job | jobs.Predict, id: str | None) -> "Submission":
         return cls(name, type(job).__name__.lower(), asdict(job), id)
 
-    def content(self) -> jobs.Job:
-        return storage.rebuild(_COMMANDS[self.command][0], self.settings)
+    def content(self) -> jobs.Job | jobs.Predict:
+        return storage.rebuild(COMMANDS[self.command][0], self.settings)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Delivery:
     outcome: dict[str, Any]
 
     def content(self) -> Any:
-        return storage.rebuild(_COMMANDS[self.submission.command][1], self.outcome)
+        return storage.rebuild(COMMANDS[self.submission.command][1], self.outcome)
 
 
 def encode(document: Submission | Delivery) -> bytes:

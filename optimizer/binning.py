@@ -10,11 +10,19 @@ MAX_BINS = 250
 
 def bin_numbers(values: Floats, bins: int) -> Codes:
     """Codes of equal-frequency bins, in rising order. NaN is a bin of its own, after the others."""
-    ordered = np.sort(values)
-    edges = bin_edges(ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))], bins)
+    return bin_at(values, bin_edges(in_order(values), bins))
+
+
+def bin_at(values: Floats, edges: Floats) -> Codes:
     codes = np.zeros(len(values), np.uint8)
     _assign(values, edges, codes)
     return codes
+
+
+def in_order(values: Floats) -> Floats:
+    """Without NaN."""
+    ordered = np.sort(values)
+    return ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]
 
 
 def bin_edges(ordered: Floats, bins: int) -> Floats:

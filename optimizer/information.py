@@ -4,10 +4,12 @@ Values are integers in units of `BIT`⁻¹. Integer sums do not depend on their 
 under any renaming of the bins and wherever it is computed, and exact ties stay exact.
 """
 
+from collections.abc import Sequence
+
 import numba
 import numpy as np
 
-from optimizer.arrays import Codes, Integers
+from optimizer.arrays import Codes, Indices, Integers
 
 BIT = 1 << 40
 _GUARD_BITS = 14  # Kept while the cells of a table are summed, then rounded off.
@@ -25,6 +27,22 @@ def mutual_information(left: Codes, right: Codes, corrected: bool) -> Integers:
     return values
 
 
+def pair_information(left: Codes, right: Codes, corrected: bool, classes: Sequence[int] = ()) -> Integers:
+    """I(left[k]; right[k]) or, given `classes`, I(left[k], right[k]; Y), with the pair as one column.
+
+    `classes` has the lengths of the runs in which the label Y is constant.
+    """
+    if not classes:
+        return mutual_information(left, right, corrected)
+    values = np.empty(len(left), np.int64)
+    _measure_jointly(left, right, np.cumsum([0, *classes]), corrected, values)
+    return values
+
+
+def entropy(codes: Codes) -> int:
+    return int(mutual_information(codes[None], codes[None], corrected=False)[0])
+
+
 @numba.njit(nogil=True, cache=True)
 def _concentration(counts: Integers, rows: int) -> int:
     """Σ (c/n) log₂ c, which is log₂ n less the entropy."""
@@ -36,16 +54,20 @@ def _concentration(counts: Integers, rows: int) -> int:
 
 
 @numba.njit(nogil=True, cache=True)
-def _table(left: Codes, right: Codes) -> Integers:
-    top_left = top_right = np.uint8(0)
-    for i in range(len(left)):
-        top_left, top_right = max(top_left, left[i]), max(top_right, right[i])
-    width = np.uint16(top_right + 1)
+def _bins(codes: Codes) -> np.uint16:
+    top = np.uint8(0)
+    for i in range(len(codes)):
+        top = max(top, codes[i])
+    return np.uint16(top + 1)
+
+
+@numba.njit(nogil=True, cache=True)
+def _table(left: Codes, right: Codes, height: np.uint16, width: np.uint16) -> Integers:
     cells = np.empty(len(left), np.uint16)
     for i in range(len(left)):
         cells[i] = left[i] * width + right[i]
     # Neighbouring rows count into different copies, so a common cell does not wait for its last increment.
-    size = (top_left + 1) * width
+    size = np.int64(height) * width
     copies = np.zeros((4, size), np.uint32)
     whole = len(cells) // 4 * 4
     for i in range(0, whole, 4):
@@ -60,6 +82,16 @@ def _table(left: Codes, right: Codes) -> Integers:
     return table.reshape(-1, width)
 
 
+@numba.njit(nogil=True, cache=True)
+def _information(cells: int, across: Integers, down: Integers, rows: int, corrected: bool) -> int:
+    """From the concentration of a table's cells, and its margins."""
+    value = cells + round(np.log2(rows) * _FINE) - _concentration(across, rows) - _concentration(down, rows)
+    if corrected:
+        freedom = (np.count_nonzero(across) - 1) * (np.count_nonzero(down) - 1)
+        value -= round(min(freedom / (2 * rows * np.log(2)), 8.0) * _FINE)
+    return max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
+
+
 _CODES = "Array(uint8, 2, 'C', readonly=True)"
 
 
@@ -67,15 +99,25 @@ _CODES = "Array(uint8, 2, 'C', readonly=True)"
 def _measure(left: Codes, right: Codes, corrected: bool, values: Integers) -> None:
     rows = left.shape[1]
     for k in range(len(left)):
-        table = _table(left[k], right[k % len(right)])
+        other = right[k % len(right)]
+        table = _table(left[k], other, _bins(left[k]), _bins(other))
         across, down = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
         for i in range(len(across)):
             for j in range(len(down)):
                 across[i] += table[i, j]
                 down[j] += table[i, j]
-        value = _concentration(table.reshape(-1), rows) + round(np.log2(rows) * _FINE)
-        value -= _concentration(across, rows) + _concentration(down, rows)
-        if corrected:
-            freedom = (np.count_nonzero(across) - 1) * (np.count_nonzero(down) - 1)
-            value -= round(min(freedom / (2 * rows * np.log(2)), 8.0) * _FINE)
-        values[k] = max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
+        values[k] = _information(_concentration(table.reshape(-1), rows), across, down, rows, corrected)
+
+
+@numba.njit(f"void({_CODES}, {_CODES}, intp[::1], boolean, int64[::1])", nogil=True, cache=True)
+def _measure_jointly(left: Codes, right: Codes, bounds: Indices, corrected: bool, values: Integers) -> None:
+    rows, classes = left.shape[1], bounds[1:] - bounds[:-1]
+    for k in range(len(left)):
+        height, width = _bins(left[k]), _bins(right[k])
+        cells, pairs = 0, np.zeros(np.int64(height) * width, np.int64)
+        for label in range(len(classes)):
+            run = slice(bounds[label], bounds[label + 1])
+            table = _table(left[k][run], right[k][run], height, width).reshape(-1)
+            cells += _concentration(table, rows)
+            pairs += table
+        values[k] = _information(cells, pairs, classes, rows, corrected)

@@ -60,11 +60,18 @@ class Measurement:
 
 
 def logistic(
-    gram: Floats, with_target: Floats, share: float, penalty: Penalty, blocks: Sequence[slice]
+    gram: Floats,
+    with_target: Floats,
+    share: float,
+    penalty: Penalty,
+    blocks: Sequence[slice],
+    start: Floats | None = None,
+    slack: float = 0.0,
 ) -> Generator[Step | Pass, Any, Fit]:
     """Fit standardised columns to a class that holds `share` of the rows.
 
     `with_target` is each column's correlation with the class. It gives the first gradient without a pass.
+    The fit ends early, with one last step, once that step promises less than `slack`.
     """
     variance = share * (1 - share)
     point = np.append(np.log(share / (1 - share)), np.zeros(len(gram)))
@@ -74,27 +81,41 @@ def logistic(
     secants: list[tuple[Floats, Floats]] = []
     promises: list[float] = []
     reach = 1.0
+    if start is None:
+        step = yield from _newton_step(descent, _hessian(gram, variance, []), here, point, penalty)
+        start = _discriminant(point, step, with_target, share)
+    if (there := (yield Pass(start))).loss + penalty.change(point[1:], start[1:]) < here.loss:
+        point, here = start, there
     for _ in range(_PASSES):
+        if here.separated and penalty == Penalty():
+            return Fit(point[0], point[1:], Status.SEPARABLE)
         hessian = _hessian(gram, here.curvature, secants[-_MEMORY:])
         step = yield from _newton_step(descent, hessian, here, point, penalty)
         promise = -float(here.gradient @ step + step @ hessian @ step / 2)
         promise -= penalty.change(point[1:], (point + step)[1:])
         promises.append(promise / here.step_noise)
-        if _settled(promises):
+        if _settled(promises) or (slack and promise < slack):
             point = point + step
             return Fit(point[0], point[1:], Status.CONVERGED)
 
         trial = point + reach * step
-        there: Measurement = yield Pass(trial)
-        if there.separated and penalty == Penalty():
-            return Fit(trial[0], trial[1:], Status.SEPARABLE)
+        there = yield Pass(trial)
         secants.append((trial - point, there.gradient - here.gradient))
         rise = there.loss - here.loss + penalty.change(point[1:], trial[1:])
-        if rise > 4 * (here.loss_noise + there.loss_noise):
+        if rise > 4 * (here.loss_noise + there.loss_noise) and not (there.separated and penalty == Penalty()):
             reach /= 4
         else:
             point, here, reach = trial, there, min(1.0, 4 * reach)
     return Fit(point[0], point[1:], Status.UNFINISHED)
+
+
+def _discriminant(point: Floats, step: Floats, with_target: Floats, share: float) -> Floats:
+    """The first Newton step is least squares. Over 1 − R², it is the answer for Gaussian classes, and near it for others."""
+    spread = (share * (1 - share)) ** 0.5
+    coefficients = step[1:] / max(1 - spread * step[1:] @ with_target, 0.25)
+    return np.append(
+        point[0] - np.clip(coefficients @ with_target * (1 - 2 * share) / (2 * spread), -2, 2), coefficients
+    )
 
 
 def _settled(promises: Sequence[float]) -> bool:

@@ -9,6 +9,7 @@ from protocol.errors import ColonnadeError
 
 Codes = NDArray[np.uint8]
 Floats = NDArray[np.floating]
+Indices = NDArray[np.intp]
 Integers = NDArray[np.int64]
 Ring = NDArray[np.uint64]
 

@@ -14,7 +14,7 @@ from protocol import certificates, service_pb2
 from protocol.chunks import CHUNK_BYTES
 from protocol.roster import Address, Member
 
-VERSION = 1
+VERSION = 2
 """Of the protocol. Parties work together if they agree on it, whatever their releases."""
 RELEASE = version("colonnade")
 HELLO = "hello-bin"

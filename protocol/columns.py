@@ -1,19 +1,29 @@
-"""How a message names a column: by its position among those that the site offers, and the bits to keep of it."""
+"""How a message names a column: by its position among those that the site offers, and its form.
+
+The form is 0 for the column as it is, the bits to keep of it, or `BENDS`.
+"""
 
 import re
 
 MAX_BITS = 16
+BENDS = 64
+"""The bends of a spline, which a model holds beside the column itself."""
+
 _SHIFT = 24
 _QUANTISED = re.compile(r"(.+)@(\d{1,2})bits?", re.IGNORECASE | re.DOTALL)
 
 
-def number_of(position: int, bits: int) -> int:
-    """0 bits stands for the column as it is."""
-    return position | bits << _SHIFT
+def number_of(position: int, form: int) -> int:
+    return position | form << _SHIFT
 
 
 def parts_of(number: int) -> tuple[int, int]:
     return number % (1 << _SHIFT), number >> _SHIFT
+
+
+def bits_of(number: int) -> int:
+    """0 unless it is quantised."""
+    return 0 if (form := number >> _SHIFT) == BENDS else form
 
 
 def name_of(name: str, bits: int) -> str:

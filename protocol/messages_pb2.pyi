@@ -17,7 +17,7 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,10 @@ class Request(_message.Message):
     WEIGH_FIELD_NUMBER: _ClassVar[int]
     CLOSE_FIELD_NUMBER: _ClassVar[int]
     STORAGE_FIELD_NUMBER: _ClassVar[int]
+    LEAKS_FIELD_NUMBER: _ClassVar[int]
+    STORE_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    PREDICT_FIELD_NUMBER: _ClassVar[int]
     operation: int
     chunk: Chunk
     fetch: Fetch
@@ -60,10 +64,14 @@ class Request(_message.Message):
     weigh: Weigh
     close: Close
     storage: Storage
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ...) -> None: ...
+    leaks: Leaks
+    store: Store
+    recall: Recall
+    predict: Predict
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +93,10 @@ class Reply(_message.Message):
     GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     CLOSED_FIELD_NUMBER: _ClassVar[int]
     SIZES_FIELD_NUMBER: _ClassVar[int]
+    LEAKS_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    RECALLED_FIELD_NUMBER: _ClassVar[int]
+    PREDICTION_FIELD_NUMBER: _ClassVar[int]
     operation: int
     refusal: str
     chunk: Chunk
@@ -95,7 +107,7 @@ class Reply(_message.Message):
     kept: Kept
     labels: Envelopes
     label_kind: LabelKind
-    relevance: Information
+    relevance: Relevant
     pairings: Pairings
     widths: Widths
     encoded: Encoded
@@ -106,7 +118,11 @@ class Reply(_message.Message):
     gradients: Gradients
     closed: Done
     sizes: Sizes
-    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Information, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ...) -> None: ...
+    leaks: Shares
+    stored: Done
+    recalled: Recalled
+    prediction: Vectors
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
     __slots__ = ()
@@ -191,15 +207,17 @@ class Agree(_message.Message):
     def __init__(self, secrets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("label", "id")
+    __slots__ = ("label", "id", "split")
     LABEL_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
     label: str
     id: str
-    def __init__(self, label: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+    split: str
+    def __init__(self, label: _Optional[str] = ..., id: _Optional[str] = ..., split: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition")
+    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition", "holds_split")
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     HOLDS_LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -209,6 +227,7 @@ class Opened(_message.Message):
     ID_HASHES_FIELD_NUMBER: _ClassVar[int]
     SHARES_LABEL_FIELD_NUMBER: _ClassVar[int]
     EDITION_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_SPLIT_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedScalarFieldContainer[str]
     unreadable: _containers.RepeatedScalarFieldContainer[str]
     holds_label: bool
@@ -218,27 +237,36 @@ class Opened(_message.Message):
     id_hashes: bytes
     shares_label: bool
     edition: bytes
-    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ...) -> None: ...
+    holds_split: bool
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ..., holds_split: _Optional[bool] = ...) -> None: ...
 
 class Keep(_message.Message):
-    __slots__ = ("shared", "holdout", "trial")
+    __slots__ = ("shared", "holdout", "trial", "cutoff", "row_sets")
     SHARED_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
+    CUTOFF_FIELD_NUMBER: _ClassVar[int]
+    ROW_SETS_FIELD_NUMBER: _ClassVar[int]
     shared: bytes
     holdout: float
     trial: bool
-    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ...) -> None: ...
+    cutoff: str
+    row_sets: Envelopes
+    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ..., cutoff: _Optional[str] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class Kept(_message.Message):
-    __slots__ = ("rows", "label_digest", "needs_approval")
+    __slots__ = ("rows", "label_digest", "needs_approval", "row_sets", "unplaced")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     LABEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     NEEDS_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    ROW_SETS_FIELD_NUMBER: _ClassVar[int]
+    UNPLACED_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedScalarFieldContainer[int]
     label_digest: bytes
     needs_approval: bool
-    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ...) -> None: ...
+    row_sets: Envelopes
+    unplaced: int
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., unplaced: _Optional[int] = ...) -> None: ...
 
 class ShareLabels(_message.Message):
     __slots__ = ("recipients",)
@@ -269,22 +297,44 @@ class LabelKind(_message.Message):
     def __init__(self, classes: _Optional[bool] = ...) -> None: ...
 
 class Relevance(_message.Message):
-    __slots__ = ("bins", "corrected", "columns")
+    __slots__ = ("bins", "corrected", "columns", "by_class")
     BINS_FIELD_NUMBER: _ClassVar[int]
     CORRECTED_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BY_CLASS_FIELD_NUMBER: _ClassVar[int]
     bins: int
     corrected: bool
     columns: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ...) -> None: ...
+    by_class: bool
+    def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ..., by_class: _Optional[bool] = ...) -> None: ...
 
-class Information(_message.Message):
-    __slots__ = ("values", "mostly_numbers")
+class Relevant(_message.Message):
+    __slots__ = ("values", "mostly_numbers", "label_entropy", "classes", "merged")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    MERGED_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, values: _Optional[bytes] = ..., mostly_numbers: _Optional[_Iterable[int]] = ...) -> None: ...
+    label_entropy: int
+    classes: _containers.RepeatedScalarFieldContainer[int]
+    merged: bool
+    def __init__(self, values: _Optional[bytes] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., label_entropy: _Optional[int] = ..., classes: _Optional[_Iterable[int]] = ..., merged: _Optional[bool] = ...) -> None: ...
+
+class Leaks(_message.Message):
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Shares(_message.Message):
+    __slots__ = ("values", "gaps")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[int]
+    gaps: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, values: _Optional[_Iterable[int]] = ..., gaps: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Storage(_message.Message):
     __slots__ = ("columns",)
@@ -309,18 +359,24 @@ class Pairs(_message.Message):
     def __init__(self, left_site: _Optional[int] = ..., right_site: _Optional[int] = ..., columns: _Optional[bytes] = ...) -> None: ...
 
 class Redundancy(_message.Message):
-    __slots__ = ("batches",)
+    __slots__ = ("batches", "corrected", "by_class", "sample")
     BATCHES_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    BY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
     batches: _containers.RepeatedCompositeFieldContainer[Pairs]
-    def __init__(self, batches: _Optional[_Iterable[_Union[Pairs, _Mapping]]] = ...) -> None: ...
+    corrected: bool
+    by_class: bool
+    sample: int
+    def __init__(self, batches: _Optional[_Iterable[_Union[Pairs, _Mapping]]] = ..., corrected: _Optional[bool] = ..., by_class: _Optional[bool] = ..., sample: _Optional[int] = ...) -> None: ...
 
 class Pairing(_message.Message):
     __slots__ = ("information", "codes")
     INFORMATION_FIELD_NUMBER: _ClassVar[int]
     CODES_FIELD_NUMBER: _ClassVar[int]
-    information: Information
+    information: bytes
     codes: bytes
-    def __init__(self, information: _Optional[_Union[Information, _Mapping]] = ..., codes: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, information: _Optional[bytes] = ..., codes: _Optional[bytes] = ...) -> None: ...
 
 class Pairings(_message.Message):
     __slots__ = ("batches",)
@@ -335,18 +391,20 @@ class Survey(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Widths(_message.Message):
-    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags")
+    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags", "curved")
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
     MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
+    CURVED_FIELD_NUMBER: _ClassVar[int]
     widths: _containers.RepeatedScalarFieldContainer[int]
     withheld: _containers.RepeatedScalarFieldContainer[int]
     cap: int
     mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
     tags: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    curved: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., curved: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Encode(_message.Message):
     __slots__ = ("features", "logistic")
@@ -372,16 +430,18 @@ class Encode(_message.Message):
 class Encoded(_message.Message):
     __slots__ = ("columns", "targets", "withheld_targets")
     class Column(_message.Message):
-        __slots__ = ("level", "mean", "scale", "bulk")
+        __slots__ = ("level", "mean", "scale", "bulk", "knots")
         LEVEL_FIELD_NUMBER: _ClassVar[int]
         MEAN_FIELD_NUMBER: _ClassVar[int]
         SCALE_FIELD_NUMBER: _ClassVar[int]
         BULK_FIELD_NUMBER: _ClassVar[int]
+        KNOTS_FIELD_NUMBER: _ClassVar[int]
         level: str
         mean: float
         scale: float
         bulk: float
-        def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ..., bulk: _Optional[float] = ...) -> None: ...
+        knots: _containers.RepeatedScalarFieldContainer[float]
+        def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ..., bulk: _Optional[float] = ..., knots: _Optional[_Iterable[float]] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]
@@ -401,12 +461,14 @@ class Multiply(_message.Message):
     def __init__(self) -> None: ...
 
 class Products(_message.Message):
-    __slots__ = ("targets", "blocks")
+    __slots__ = ("targets", "blocks", "squares")
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    SQUARES_FIELD_NUMBER: _ClassVar[int]
     targets: bytes
     blocks: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, targets: _Optional[bytes] = ..., blocks: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    squares: bytes
+    def __init__(self, targets: _Optional[bytes] = ..., blocks: _Optional[_Iterable[bytes]] = ..., squares: _Optional[bytes] = ...) -> None: ...
 
 class Solve(_message.Message):
     __slots__ = ("blocks",)
@@ -478,3 +540,75 @@ class Gradients(_message.Message):
     weights: _containers.RepeatedScalarFieldContainer[bytes]
     corrections: _containers.RepeatedScalarFieldContainer[bytes]
     def __init__(self, weights: _Optional[_Iterable[bytes]] = ..., corrections: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Store(_message.Message):
+    __slots__ = ("name", "columns", "targets", "exponent", "sites")
+    class Target(_message.Message):
+        __slots__ = ("coefficients", "intercept")
+        COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+        INTERCEPT_FIELD_NUMBER: _ClassVar[int]
+        coefficients: bytes
+        intercept: float
+        def __init__(self, coefficients: _Optional[bytes] = ..., intercept: _Optional[float] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    EXPONENT_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    targets: _containers.RepeatedCompositeFieldContainer[Store.Target]
+    exponent: int
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., columns: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[_Union[Store.Target, _Mapping]]] = ..., exponent: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Recall(_message.Message):
+    __slots__ = ("model", "id")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    id: str
+    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class Recalled(_message.Message):
+    __slots__ = ("sites", "rows")
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    rows: Opened
+    def __init__(self, sites: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Opened, _Mapping]] = ...) -> None: ...
+
+class Predict(_message.Message):
+    __slots__ = ("shared",)
+    SHARED_FIELD_NUMBER: _ClassVar[int]
+    shared: bytes
+    def __init__(self, shared: _Optional[bytes] = ...) -> None: ...
+
+class Part(_message.Message):
+    __slots__ = ("scores", "gaps", "ids", "id_column", "label", "classes", "logistic", "exponent")
+    class Gaps(_message.Message):
+        __slots__ = ("feature", "missing", "unseen")
+        FEATURE_FIELD_NUMBER: _ClassVar[int]
+        MISSING_FIELD_NUMBER: _ClassVar[int]
+        UNSEEN_FIELD_NUMBER: _ClassVar[int]
+        feature: str
+        missing: int
+        unseen: int
+        def __init__(self, feature: _Optional[str] = ..., missing: _Optional[int] = ..., unseen: _Optional[int] = ...) -> None: ...
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ID_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    LOGISTIC_FIELD_NUMBER: _ClassVar[int]
+    EXPONENT_FIELD_NUMBER: _ClassVar[int]
+    scores: bytes
+    gaps: _containers.RepeatedCompositeFieldContainer[Part.Gaps]
+    ids: bytes
+    id_column: str
+    label: str
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    logistic: bool
+    exponent: int
+    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_column: _Optional[str] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., logistic: _Optional[bool] = ..., exponent: _Optional[int] = ...) -> None: ...

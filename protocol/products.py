@@ -63,7 +63,10 @@ class Encoder:
             for other, block in enumerate(blocks):
                 partner = plain if other == site else self.mask(other, chunk)
                 block += ring.multiply(masked if other > site else plain, partner)
-        return pb.Products(targets=with_targets.tobytes(), blocks=[block.tobytes() for block in blocks])
+        squares = (self._targets * self._targets).sum(axis=1).tobytes()
+        return pb.Products(
+            targets=with_targets.tobytes(), blocks=[block.tobytes() for block in blocks], squares=squares
+        )
 
     def _correction_mask(self, other: int) -> Ring:
         """T for the earlier site of the two, −Tᵀ for the later, and nothing for a site's own block."""
@@ -79,6 +82,11 @@ def own_gram(products: pb.Products, layout: Layout, site: int) -> Floats:
     """XᵀX / rows for one site's columns, which travels unmasked."""
     width = layout.widths[site]
     return ring.mean_products(unpack(products.blocks[site], np.uint64, width, width))
+
+
+def squares(products: pb.Products) -> Floats:
+    """YᵀY / rows for each target: 1 but for the rounding, which a nearly perfect fit's residual must allow for."""
+    return ring.mean_products(unpack(products.squares, np.uint64))
 
 
 class Decoder:

@@ -1,54 +1,76 @@
-"""Exactly uniform secret permutations, drawn from a key's stream."""
+"""Exactly uniform secret permutations, and secret samples, drawn from a key's stream."""
+
+from collections.abc import Sequence
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.arrays import Codes
+from protocol.arrays import Codes, Indices
 from protocol.keys import Key
 
+Words = NDArray[np.uint32]
 
-def shuffled(key: Key, codes: Codes, names: Codes) -> Codes:
-    """Give each row of `codes` a permutation of its own, and replace its codes by their entries in `names`.
 
-    The permutations depend on the key and the shape alone.
+def shuffled(key: Key, codes: Codes, slots: Indices, names: Codes, runs: Sequence[int]) -> Codes:
+    """Give each vector of codes[slots] a permutation of its own, and replace its codes by their entries in `names`.
+
+    A code stays within its run, and `runs` has their lengths. The permutations depend on the key and the sizes alone.
     """
-    result = np.empty_like(codes)
-    _fisher_yates(codes, names, _draws(key, *codes.shape), result)
+    result = np.empty((len(slots), codes.shape[1]), np.uint8)
+    _fisher_yates(codes, slots, names, np.cumsum([0, *runs]), _draws(key, *result.shape), result)
     return result
 
 
-def permutations(key: Key, count: int, length: int) -> NDArray[np.uint32]:
+def sampled(key: Key, codes: Codes, slots: Indices, names: Codes, size: int) -> Codes:
+    """As `shuffled`, but each vector is `size` draws with replacement."""
+    result = np.empty((len(slots), size), np.uint8)
+    _draw(codes, slots, names, key.stream(np.uint32, *result.shape), result)
+    return result
+
+
+def permutations(key: Key, count: int, length: int) -> Words:
     identity = np.tile(np.arange(length, dtype=np.uint32), (count, 1))
     result = np.empty_like(identity)
-    _fisher_yates(identity, identity, _draws(key, count, length), result)
+    _fisher_yates(identity, np.arange(count), identity, np.array([0, length]), _draws(key, count, length), result)
     return result
 
 
-def _draws(key: Key, count: int, length: int) -> NDArray[np.uint32]:
+def _draws(key: Key, count: int, length: int) -> Words:
     # A draw is rejected with probability below length / 2³². Bring several times the expected number.
     return key.stream(np.uint32, count, length + 64 + 4 * (length * length >> 32))
 
 
 @numba.njit(
-    [f"void({item}[:, ::1], {item}[:, ::1], uint32[:, ::1], {item}[:, ::1])" for item in ("uint8", "uint32")],
+    [f"void({t}[:, ::1], intp[::1], {t}[:, ::1], intp[::1], uint32[:, ::1], {t}[:, ::1])" for t in ("uint8", "uint32")],
     nogil=True,
     cache=True,
 )
-def _fisher_yates(vectors: Codes, names: Codes, streams: NDArray[np.uint32], results: Codes) -> None:
+def _fisher_yates(vectors: Codes, slots: Indices, names: Codes, bounds: Indices, streams: Words, out: Codes) -> None:
     """The inside-out form, with Lemire's multiply-and-reject for the draws. Unsigned indices are faster."""
     one, half, low = np.uint64(1), np.uint64(32), np.uint64(0xFFFFFFFF)
-    for row in range(len(vectors)):
-        vector, name, words, result = vectors[row], names[row], streams[row], results[row]
-        spare = len(vector)
-        for position in range(len(vector)):
-            i = np.uint64(position)
-            choices = i + one
-            draw = words[i] * choices
-            while draw & low < choices and draw & low < (one << half) % choices:
-                if spare == len(words):
-                    raise RuntimeError("the stream ran out")
-                draw = words[spare] * choices
-                spare += 1
-            result[i] = result[draw >> half]
-            result[draw >> half] = name[vector[i]]
+    for row in range(len(slots)):
+        name, stream, spare = names[row], streams[row], vectors.shape[1]
+        for k in range(len(bounds) - 1):
+            run = slice(bounds[k], bounds[k + 1])
+            vector, words, result = vectors[slots[row]][run], stream[run], out[row][run]
+            for position in range(len(vector)):
+                i = np.uint64(position)
+                choices = i + one
+                draw = words[i] * choices
+                while draw & low < choices and draw & low < (one << half) % choices:
+                    if spare == len(stream):
+                        raise RuntimeError("the stream ran out")
+                    draw = stream[spare] * choices
+                    spare += 1
+                result[i] = result[draw >> half]
+                result[draw >> half] = name[vector[i]]
+
+
+@numba.njit("void(uint8[:, ::1], intp[::1], uint8[:, ::1], uint32[:, ::1], uint8[:, ::1])", nogil=True, cache=True)
+def _draw(vectors: Codes, slots: Indices, names: Codes, streams: Words, out: Codes) -> None:
+    rows, half = np.uint64(vectors.shape[1]), np.uint64(32)
+    for row in range(len(slots)):
+        vector, name, words, result = vectors[slots[row]], names[row], streams[row], out[row]
+        for i in range(len(result)):
+            result[i] = name[vector[words[i] * rows >> half]]

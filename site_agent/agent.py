@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 _LONGEST_NAME = 1000
 _LONGEST_REFUSAL = 4000
 _NO_RECORDS = (
-    "it cannot keep its audit log or its ledger, so it answers nothing; "
+    "it cannot keep its audit log, its ledger or its models, so it answers nothing; "
     "its operator should check the disk, and read the site's log"
 )
 
@@ -33,7 +33,8 @@ class Terms:
 
     signers: Signers
     policy: Policy
-    analysts: Container[str] = ("",)
+    analysts: Mapping[str, bytes]
+    """Their public keys."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Agent:
             )
         _log.info("Job %r, for analyst %r", job, analyst)
         ledger = Ledger(self._state, analyst, job) if self._state else None
-        self._session = Session(self._identity, terms.signers, terms.policy, ledger)
+        self._session = Session(self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst])
 
     def _audit(self, answer: _Answer) -> None:
         if self._state:

@@ -1,17 +1,21 @@
 """A site's part in aligning rows: from its whole table to the rows that every site holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from optimizer.arrays import Indices
 from protocol import columns, ids
 from protocol import messages_pb2 as pb
+from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
+from protocol.patterns import matching
 from site_agent import variants
 from site_agent.cells import Column
 from site_agent.labels import Labels, labelled
@@ -42,7 +46,7 @@ class SharedRows:
 
     def name(self, number: int) -> str | None:
         """Of the column that a request means, if it is one that the site offers."""
-        position, bits = columns.parts_of(number)
+        position, bits = columns.parts_of(number)[0], columns.bits_of(number)
         return self.offered[position] if position < len(self.offered) and bits <= columns.MAX_BITS else None
 
     def read(self, numbers: Sequence[int], rules: Rules) -> list[Column]:
@@ -54,7 +58,7 @@ class SharedRows:
         whole, training = dict(zip(distinct, self.table.read(distinct), strict=True)), self.training
         return [
             variants.quantised(whole[name], training, bits, rules.min_count) if bits else whole[name]
-            for name, (_, bits) in zip(names, map(columns.parts_of, numbers), strict=True)
+            for name, bits in zip(names, map(columns.bits_of, numbers), strict=True)
         ]
 
 
@@ -68,16 +72,39 @@ class Cohort:
     classes: bool
 
 
-def open_data(policy: Policy) -> Table:
+def open_data(policy: Policy, file: Path | None = None) -> Table:
     """The file's name is no business of the other parties."""
     remedy = "name the ID column with " + ("id in the policy" if policy.state else "--id")
-    return open_table(policy.data, policy.id, remedy, policy.rules.spelling, title="the site's file")
+    return open_table(file or policy.data, policy.id, remedy, policy.rules.spelling, title="the site's file")
+
+
+class Roll:
+    """A table's IDs, of which the coordinator gets the hashes and sends back those that are shared."""
+
+    def __init__(self, table: Table, id_column: str, key: Key, labelled: NDArray[np.bool_] | bool = True) -> None:
+        self._ids = table.ids(id_column)
+        identified = pc.not_equal(self._ids, "").to_numpy(zero_copy_only=False)
+        usable = identified & labelled
+        hashes, order = ids.encode(key, self._ids.filter(usable))
+        self._hashed = np.flatnonzero(usable)[order]
+        self.summary = pb.Opened(
+            rows=table.rows,
+            rows_without_id=int(table.rows - identified.sum()),
+            rows_without_label=int(identified.sum() - usable.sum()),
+            id_hashes=hashes,
+        )
+
+    def keep(self, shared: bytes) -> tuple[Indices, pa.Array]:
+        """Their positions in the table and their IDs, ordered by ID."""
+        positions = ids.chosen(shared, self._hashed)
+        positions = positions[pc.sort_indices(self._ids.take(positions))]
+        return positions, self._ids.take(positions)
 
 
 class OpenSite:
     """A table whose hashed IDs have been sent, waiting to hear which rows to keep."""
 
-    def __init__(self, policy: Policy, request: pb.Open, key: Key) -> None:
+    def __init__(self, site: str, policy: Policy, request: pb.Open, key: Key) -> None:
         self.label = label = tidy(request.label)
         if request.HasField("id"):
             policy.check_id(request.id)
@@ -86,38 +113,50 @@ class OpenSite:
         id_column, label_column = table.find(policy.id) or policy.id, table.find(label)
         if label_column == id_column:
             raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
-        self._offered = [name for name in policy.offered(table.names) if name not in (id_column, label_column)]
+        self._asked_split, self.split = request.split, _split_column(site, request.split, table, policy)
+        if self.split and self.split == label_column:
+            raise ColonnadeError(f"column {label!r} cannot be the label and decide the holdout too; choose another")
+        apart = id_column, label_column, self.split
+        self._offered = [name for name in policy.offered(table.names) if name not in apart]
 
-        self._ids = table.ids(id_column)
-        identified = usable = pc.not_equal(self._ids, "").to_numpy(zero_copy_only=False)
         self._label_cells = None
-        if label_column is not None:
+        if label_column is None:
+            self._roll = Roll(table, id_column, key)
+        else:
             policy.check_label(label_column, table.names)
             self._label_cells = table.text(label_column)
-            usable = identified & labelled(label, self._label_cells, table.spelling)
-            if not usable.any():
+            self._roll = Roll(table, id_column, key, labelled(label, self._label_cells, table.spelling))
+            if not self._roll.summary.id_hashes:
                 raise ColonnadeError(f"no row has both an ID and the label {label!r}; check both columns")
-        hashes, order = ids.encode(key, self._ids.filter(usable))
-        self._hashed = np.flatnonzero(usable)[order]
-        self.summary = pb.Opened(
-            columns=self._offered,
-            unreadable=policy.offered(table.unreadable),
-            holds_label=label_column is not None,
-            shares_label=policy.rules.share_labels,
-            rows=table.rows,
-            rows_without_id=int(table.rows - identified.sum()),
-            rows_without_label=int(identified.sum() - usable.sum()),
-            id_hashes=hashes,
+        self.summary = self._roll.summary
+        self.summary.MergeFrom(
+            pb.Opened(
+                columns=self._offered,
+                unreadable=policy.offered(table.unreadable),
+                holds_label=label_column is not None,
+                shares_label=policy.rules.share_labels,
+                holds_split=self.split is not None,
+            )
         )
 
-    def keep(self, request: pb.Keep) -> SharedRows:
-        positions = ids.chosen(request.shared, self._hashed)
-        positions = positions[pc.sort_indices(self._ids.take(positions))]
-        kept = self._ids.take(positions)
-        sets = RowSets(ids.uniform("row set", kept), request.holdout)
-        return SharedRows(self._table, self._offered, positions, kept, sets)
+    def keep(self, request: pb.Keep, given: bytes | None) -> tuple[SharedRows, int]:
+        """`given` has the row sets that another site decided. The count is of rows that lack this site's split."""
+        positions, kept = self._roll.keep(request.shared)
+        sets, unplaced = RowSets.by_id(kept, request.holdout, self._asked_split, request.cutoff), 0
+        if given is not None:
+            sets = replace(sets, given=unpack(given, np.uint8, len(kept)))
+        elif self.split:
+            sets, unplaced = sets.by_column(self._table, self.split, positions)
+        return SharedRows(self._table, self._offered, positions, kept, sets), unplaced
 
     def labels(self, rows: SharedRows) -> Labels | None:
         if self._label_cells is None:
             return None
         return Labels.parse(self.label, self._label_cells.take(rows.positions), self._table.spelling)
+
+
+def _split_column(site: str, asked: str, table: Table, policy: Policy) -> str | None:
+    """None as well for a column that the policy does not permit, so that the answer does not tell if there is one."""
+    names = [asked[len(site) + 1 :], asked] if asked.casefold().startswith(f"{site.casefold()}.") else [asked]
+    permitted = replace(table, names=matching(policy.splits, table.names) if asked else [])
+    return next(filter(None, map(permitted.find, names)), None)

@@ -13,10 +13,11 @@ import grpc
 
 from protocol import calls, storage
 from protocol.errors import ColonnadeError
+from protocol.patterns import is_pattern
 from protocol.roster import Member, Roster
 from site_agent.agent import Agent, Terms
 from site_agent.ledger import Ledger
-from site_agent.policy import Policy, is_pattern
+from site_agent.policy import Policy
 
 _log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class Attendant:
         roster, policy = Roster.read(self._federation), Policy.read(self._policy)
         if policy.state != self._state or roster.signers.get(self._site.party.name) != self._site.party.public_key:
             raise ColonnadeError("The site's state folder or its own certificate has changed; restart it")
-        return Terms(roster.signers, policy, roster.having("analyst"))
+        return Terms(roster.signers, policy, {name: each.public_key for name, each in roster.having("analyst").items()})
 
     def _labels(self) -> list[str]:
         try:

@@ -36,6 +36,10 @@ Column = Floats | Text
 """A missing or infinite number is NaN."""
 
 
+def gaps_of(column: Column) -> NDArray[np.bool_]:
+    return column.codes == pc.index(column.names, "").as_py() if isinstance(column, Text) else np.isnan(column)
+
+
 def mostly_numbers(positions: Iterable[int], columns: Iterable[Column]) -> list[int]:
     return [
         k for k, column in zip(positions, columns, strict=True) if isinstance(column, Text) and column.mostly_numbers
@@ -63,6 +67,10 @@ def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
         if (values := meaning(name, words, spelling)) is not None:
             return _finite(values)[text.codes]
     return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
+
+
+def holds_dates(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+    return bool(pa.types.is_temporal(cells.type)) or all_match(words_of(as_text(cells).unique(), spelling), DATE)
 
 
 def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:

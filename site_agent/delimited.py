@@ -4,9 +4,10 @@ import csv
 import io
 import statistics
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 import clevercsv
@@ -27,16 +28,24 @@ class NoHeaderError(Exception):
     """The row where the header should be does not name the landmark, or looks like data."""
 
 
-def read_delimited(path: Path, title: str, landmark: str) -> tuple[pa.Table, str]:
-    """The cells and the separator. The header must name the column `landmark`."""
+def decode(data: bytes) -> str:
+    return UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\n"
+
+
+def read_text(path: Path, title: str) -> tuple[str, str]:
+    """The text and its separator."""
     if path.stat().st_size > MAX_BYTES:
         raise ColonnadeError(f"{title} is above the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
-    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or "\n"
+    text = decode(path.read_bytes())
     if "\0" in text:
         raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
     dialect = clevercsv.Detector().detect(text[:_SAMPLE], delimiters=list(",;\t|"))
-    separator = (dialect and dialect.delimiter) or ","
+    return text, (dialect and dialect.delimiter) or ","
+
+
+def read_delimited(text: str, separator: str, title: str, landmark: str) -> pa.Table:
+    """The header must name the column `landmark`."""
+    names: list[str] = []
     try:
         names, body = _split_header(text, separator, landmark)
         cells = _cells(body, separator, len(names))
@@ -44,9 +53,28 @@ def read_delimited(path: Path, title: str, landmark: str) -> tuple[pa.Table, str
     except (csv.Error, ValueError):
         raise ColonnadeError(
             f"{title} has a row with more cells than the header, a stray or unclosed quote, or a cell above "
-            f"{csv.field_size_limit():,} characters; put quotes around each cell that holds the separator"
+            f"{csv.field_size_limit():,} characters (row {_first_fault(text, separator, len(names))}); "
+            "put quotes around each cell that holds the separator"
         ) from None
-    return _without_blanks(cells.rename_columns(names)), separator
+    return _without_blanks(cells.rename_columns(names), partial(row_number, text, separator))
+
+
+def row_number(text: str, separator: str, row: int, rows: int) -> int:
+    """What a spreadsheet calls one of the table's `rows`."""
+    filled = [number for number, cells in enumerate(_records(text, separator), 1) if any(map(str.strip, cells))]
+    return filled[max(row - rows, -len(filled))]
+
+
+def _records(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _first_fault(text: str, separator: str, width: int) -> int:
+    sound = 0
+    with suppress(csv.Error):
+        for _ in takewhile(lambda cells: not width or len(cells) <= width, _records(text, separator, strict=True)):
+            sound += 1
+    return sound + 1
 
 
 def _split_header(text: str, separator: str, landmark: str) -> tuple[list[str], bytes]:
@@ -96,11 +124,10 @@ def _cells(body: bytes, separator: str, width: int) -> pa.Table:
 def _check_quotes(cells: pa.Table, body: bytes, separator: str) -> None:
     """Both readers let a stray quote swallow rows, so a file whose cells span lines is read again strictly."""
     if b'"' in body and any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in cells.columns):
-        lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
-        deque(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), maxlen=0)
+        deque(_records(body.decode(), separator, strict=True), maxlen=0)
 
 
-def _without_blanks(cells: pa.Table) -> pa.Table:
+def _without_blanks(cells: pa.Table, number: Callable[[int, int], int]) -> pa.Table:
     """Drop empty rows, empty columns without a name, and the unnamed index column that pandas saves."""
     blank = pa.repeat(True, len(cells))
     for column in cells.columns:
@@ -110,9 +137,9 @@ def _without_blanks(cells: pa.Table) -> pa.Table:
     else:
         cells = cells.filter(pc.invert(blank))
     for position, name in enumerate(cells.column_names):
-        if position and not name and not pc.all(_blank(cells[position]), min_count=0).as_py():
+        if position and not name and (row := pc.index(_blank(cells[position]), False).as_py()) >= 0:
             raise ColonnadeError(
-                f"column {position + 1} has values but no name; name it in the header, "
+                f"column {position + 1} has values but no name (row {number(row, len(cells))}); name it in the header, "
                 "or put quotes around each cell that holds the separator"
             )
     return cells.select([position for position, name in enumerate(cells.column_names) if name])

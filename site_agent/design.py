@@ -1,13 +1,15 @@
 """Builds a site's block of the model matrix, within the policy."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from optimizer import splines
+from protocol import columns as forms
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats
 from protocol.cores import on_every_core
@@ -17,7 +19,7 @@ from protocol.keys import Seat
 from protocol.products import Layout
 from site_agent.alignment import Cohort
 from site_agent.cells import Column, Text, mostly_numbers
-from site_agent.encoding import Encoding, Scaling
+from site_agent.encoding import Encoding, Scaling, Term
 from site_agent.ledger import Ledger
 from site_agent.policy import Rules
 
@@ -32,6 +34,9 @@ class Design:
     targets: Floats
     row_sets: Sequence[slice]
     summary: pb.Encoded
+    encodings: Mapping[int, Encoding]
+    """By the column's number."""
+    logistic: bool
 
 
 class Designer:
@@ -50,15 +55,33 @@ class Designer:
     def survey(self, request: pb.Survey) -> pb.Widths:
         positions = self._cohort.rows.training
         columns = self._cohort.rows.read(request.columns, self._rules)
-        encodings = on_every_core(lambda column: Encoding.fit(column[positions], self._rules), columns)
+        bent = [forms.parts_of(number)[1] == forms.BENDS for number in request.columns]
+        targets = self._marks() if any(bent) else np.empty(0)
+
+        def fit(k: int) -> tuple[Encoding, bool]:
+            training = columns[k][positions]
+            encoding = (Encoding.of_bends if bent[k] else Encoding.fit)(training, self._rules)
+            if not (bent[k] and encoding.terms) or isinstance(training, Text):
+                return encoding, False
+            line = Scaling.fit(training).apply(training)
+            return encoding, splines.bends_matter(line, list(encoding.apply(training)), targets)
+
+        fitted = on_every_core(fit, range(len(columns)))
+        encodings = [encoding for encoding, _ in fitted]
         self._surveyed.update(zip(request.columns, zip(columns, encodings, strict=True), strict=True))
         return pb.Widths(
-            widths=[len(encoding.columns) for encoding in encodings],
+            widths=[len(encoding.terms) for encoding in encodings],
             withheld=[encoding.withheld for encoding in encodings],
             cap=self._rules.column_cap(self._training_rows),
             mostly_numbers=mostly_numbers(request.columns, columns),
             tags=on_every_core(self._tag, columns),
+            curved=[number for number, (_, curved) in zip(request.columns, fitted, strict=True) if curved],
         )
+
+    def _marks(self) -> Floats:
+        """The standardised targets on the training rows."""
+        training = [values[: self._training_rows] for values in self._targets(self._cohort.classes)[0].values()]
+        return np.stack([Scaling.fit(values).apply(values) for values in training])
 
     def _tag(self, column: Column) -> bytes:
         """It depends on neither the holdout nor the order of the file's rows."""
@@ -70,28 +93,36 @@ class Designer:
 
     def encode(self, request: pb.Encode) -> Design:
         layout = self._admit(request.features)
-        own = [self._surveyed[feature.column] for feature in request.features if feature.site == self._seat.site]
+        numbers = [feature.column for feature in request.features if feature.site == self._seat.site]
+        own = [self._surveyed[number] for number in numbers]
         columns = np.empty((layout.widths[self._seat.site], len(self._order)))
-        blocks = np.split(columns, np.cumsum([len(encoding.columns) for _, encoding in own], dtype=int))
+        blocks = np.split(columns, np.cumsum([len(encoding.terms) for _, encoding in own], dtype=int))
         positions = self._cohort.rows.positions[self._order]
-        on_every_core(lambda k: own[k][1].apply(own[k][0][positions], blocks[k]), range(len(own)))
+
+        def fill(k: int) -> None:
+            column, encoding = own[k]
+            for row, values in zip(blocks[k], encoding.apply(column[positions]), strict=True):
+                row[:] = values
+
+        on_every_core(fill, range(len(own)))
         self._surveyed.clear()
 
         targets, withheld = self._targets(request.logistic)
         scalings = {name: Scaling.fit(values[: self._training_rows]) for name, values in targets.items()}
         summary = pb.Encoded(
-            columns=[described for _, encoding in own for described in _describe(encoding.columns)],
-            targets=_describe(scalings),
+            columns=_describe(term for _, encoding in own for term in encoding.terms),
+            targets=_describe(Term(scaling, name) for name, scaling in scalings.items()),
             withheld_targets=withheld,
         )
         standardised = np.stack([scalings[name].apply(values) for name, values in targets.items()])
         ids = self._cohort.rows.ids.take(self._order)
-        return Design(layout, ids, columns, standardised, self._row_sets, summary)
+        encodings = {number: encoding for number, (_, encoding) in zip(numbers, own, strict=True)}
+        return Design(layout, ids, columns, standardised, self._row_sets, summary, encodings, request.logistic)
 
     def _admit(self, features: Sequence[pb.Encode.Feature]) -> Layout:
         widths = [0] * self._seat.sites
         for feature in features:
-            if feature.site == self._seat.site and feature.width != len(self._surveyed[feature.column][1].columns):
+            if feature.site == self._seat.site and feature.width != len(self._surveyed[feature.column][1].terms):
                 raise ColonnadeError("a request gives a feature the wrong number of model columns")
             widths[feature.site] += feature.width
         asked = {feature.name: feature.width for feature in features}
@@ -128,8 +159,14 @@ class Designer:
         return {cohort.labels.class_name(value): (values == value) * 1.0 for value in modelled}, int(rare.sum())
 
 
-def _describe(columns: dict[str | None, Scaling]) -> list[pb.Encoded.Column]:
+def _describe(terms: Iterable[Term]) -> list[pb.Encoded.Column]:
     return [
-        pb.Encoded.Column(level=level, mean=scaling.mean, scale=scaling.scale, bulk=scaling.bulk)
-        for level, scaling in columns.items()
+        pb.Encoded.Column(
+            level=term.level,
+            knots=[knot for knot in term.piece or () if knot is not None],
+            mean=term.scaling.mean,
+            scale=term.scaling.scale,
+            bulk=term.scaling.bulk,
+        )
+        for term in terms
     ]

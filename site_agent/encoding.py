@@ -1,14 +1,15 @@
 """How a feature becomes bins and model columns. Everything is fitted on the training rows alone."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
+from optimizer import splines
 from optimizer.arrays import Codes, Floats, Indices
-from optimizer.binning import MAX_BINS, bin_numbers
+from optimizer.binning import MAX_BINS, bin_numbers, in_order
 from site_agent.cells import Column, Text
 from site_agent.policy import Rules
 
@@ -16,6 +17,9 @@ OTHER = "other"
 MISSING = "(missing)"
 _BULK_SAMPLE = 1000
 _FURTHEST = 1e12  # Standard deviations. A held-out value beyond it must not overflow a score.
+
+_Shape = tuple[str | None, splines.Piece | None]
+"""A term's level and piece."""
 
 
 @dataclass(frozen=True)
@@ -91,13 +95,24 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """One feature's model columns, by level. The level of a number itself is None."""
+class Term:
+    """A model column: the indicator of a level, a bend on a piece, or with neither the number itself."""
 
-    categories: Categories | None
-    columns: dict[str | None, Scaling]
-    withheld: int
-    """How many more there would be without the policy."""
+    scaling: Scaling
+    level: str | None = None
+    piece: splines.Piece | None = None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One feature's model columns."""
+
+    terms: tuple[Term, ...] = ()
+    categories: Categories | None = None
+    fill: float = 0.0
+    """What a gap is taken to be, before it is bent."""
+    withheld: int = 0
+    """How many more columns there would be without the policy."""
 
     @classmethod
     def fit(cls, training: Column, rules: Rules) -> "Encoding":
@@ -113,22 +128,39 @@ class Encoding:
             tests = {None: training[~missing], MISSING: missing}
             kept = [level for level, values in tests.items() if rules.varies_enough(values)]
             possible = 1 + (0 < missing.sum() < len(missing))
-        columns = dict(zip(kept, map(Scaling.fit, _unscaled(training, categories, kept)), strict=True))
-        return cls(categories, columns, int(possible - len(kept)))
+        blank = cls(categories=categories, withheld=int(possible - len(kept)))
+        return blank._fitted(training, [(level, None) for level in kept])
 
-    def apply(self, column: Column, out: Floats) -> None:
-        """Write the standardised model columns, one in each row of `out`."""
-        unscaled = _unscaled(column, self.categories, list(self.columns))
-        for row, scaling, values in zip(out, self.columns.values(), unscaled, strict=True):
-            row[:] = scaling.apply(values)
+    @classmethod
+    def of_bends(cls, training: Column, rules: Rules) -> "Encoding":
+        if isinstance(training, Text) or not (knots := splines.knots(in_order(training), rules.may_be_piece)):
+            return cls()
+        return cls(fill=Scaling.fit(training).mean)._fitted(
+            training, [(None, piece) for piece in zip([None, *knots], knots, strict=False)]
+        )
 
+    def apply(self, column: Column) -> Iterator[Floats]:
+        """The standardised model columns."""
+        unscaled = self._unscaled(column, [(term.level, term.piece) for term in self.terms])
+        return (term.scaling.apply(values) for term, values in zip(self.terms, unscaled, strict=True))
 
-def _unscaled(column: Column, categories: Categories | None, levels: list[str | None]) -> Iterator[Floats]:
-    if isinstance(column, Text):
-        assert categories is not None
-        codes = categories.codes(column)
-        return ((codes == categories.levels.index(level)).astype(np.float32) for level in levels)
-    return (column if level is None else np.isnan(column).astype(np.float32) for level in levels)
+    def _fitted(self, training: Column, shapes: Sequence[_Shape]) -> "Encoding":
+        scalings = map(Scaling.fit, self._unscaled(training, shapes))
+        return replace(self, terms=tuple(Term(each, *shape) for each, shape in zip(scalings, shapes, strict=True)))
+
+    def _unscaled(self, column: Column, shapes: Sequence[_Shape]) -> Iterator[Floats]:
+        if not shapes:
+            return
+        if isinstance(column, Text):
+            assert self.categories
+            codes, levels = self.categories.codes(column), self.categories.levels
+            yield from ((codes == levels.index(level)).astype(np.float32) for level, _ in shapes)
+            return
+        for level, piece in shapes:
+            if piece is None:
+                yield column if level is None else np.isnan(column).astype(np.float32)
+            else:
+                yield splines.bend(np.where(np.isnan(column), np.float64(self.fill), column), piece)
 
 
 def _kept_levels(codes: Codes, training: Text, rules: Rules) -> Indices:

@@ -1,4 +1,4 @@
-"""What a deployed site remembers between jobs: its row sets, the model columns so far, and what awaits approval.
+"""What a deployed site remembers between jobs: row sets, model columns so far, and what is approved or waits.
 
 The server and the operator's commands share the file, so every change reads it afresh under a lock.
 """
@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,15 +27,25 @@ _SIZES = "{:,} training, {:,} validation and {:,} test rows"
 
 @dataclass(frozen=True)
 class Split:
-    """Names some row sets. The holdout is part of it, or whether a nearby one is allowed would betray a draw."""
+    """Names some row sets. Their rule is part of it, or whether a nearby one is allowed would betray a row."""
 
     rows: str
-    """A digest of the draws, which lie in a file of that name."""
+    """A digest of the draws and of any sets that a column decided, which lie in a file of that name."""
     holdout: float
+    cutoff: str = ""
 
     @classmethod
     def of(cls, sets: RowSets) -> "Split":
-        return cls(hashlib.sha256(sets.draws.tobytes()).hexdigest(), sets.holdout)
+        given = b"" if sets.given is None else sets.given.tobytes()
+        return cls(hashlib.sha256(sets.draws.tobytes() + given).hexdigest(), sets.holdout, sets.cutoff)
+
+
+@dataclass(frozen=True)
+class Release:
+    """A stored model's scores, for one recipient. Both are digests, so another under the same name is not approved."""
+
+    model: str
+    recipient: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Pending:
     job: str
     request: str
     """What approving it allows, for the operator's eyes."""
-    split: Split | None
+    subject: Split | Release | None
     """None asks for a reset of the count of model columns."""
 
 
@@ -54,6 +64,8 @@ class Pending:
 class _Draws:
     float64: str
     """Little-endian, in Base64."""
+    given: str = ""
+    """Each row's set, if a column decided it, in Base64."""
 
 
 @dataclass
@@ -63,10 +75,11 @@ class _Book:
     """Model columns over all sites, by a feature's name and, after a space, the tag of its values."""
     pending: list[Pending] = field(default_factory=list)
     requests: int = 0
+    released: list[Release] = field(default_factory=list)
 
     @property
     def splits(self) -> list[Split]:
-        return [*self.allowed, *(request.split for request in self.pending if request.split)]
+        return [*self.allowed, *(each.subject for each in self.pending if isinstance(each.subject, Split))]
 
 
 @dataclass(frozen=True)
@@ -91,16 +104,17 @@ class Ledger:
             if split in book.allowed:
                 return
             if not book.allowed:
-                rules.check_row_sets(sets.counts, sets.holdout)
+                rules.check_row_sets(sets.counts, sets.holdout, sets.rule)
             if not self._file(split).exists():
-                storage.save(self._file(split), _Draws(base64.b64encode(sets.draws.astype("<f8").data).decode()))
+                vectors = [sets.draws.astype("<f8"), *([] if sets.given is None else [sets.given])]
+                storage.save(self._file(split), _Draws(*(base64.b64encode(each.data).decode() for each in vectors)))
             if not book.allowed:
                 book.allowed.append(split)
                 return
-            about = f"{_SIZES.format(*sets.counts)} (label {label!r}, holdout {sets.holdout:g})"
+            about = f"{_SIZES.format(*sets.counts)} (label {label!r}, {sets.rule})"
             self._queue(book, split, f"Answer about other row sets: {about}.")
             raise ColonnadeError(
-                f"the row sets for the label {label!r} with --holdout {sets.holdout:g} differ from those that "
+                f"the row sets for the label {label!r} with {sets.rule} differ from those that "
                 f"it has answered about (recorded row sets); {_APPROVAL}"
             )
 
@@ -120,16 +134,26 @@ class Ledger:
                 )
             book.columns = counted
 
+    def admit_release(self, release: Release, model: str, about: str) -> None:
+        """`about` tells the operator what the scores would give away."""
+        with self._editing() as book:
+            if release not in book.released:
+                self._queue(book, release, f"Give analyst {self.analyst} per-row scores from model {model}. {about}")
+                raise ColonnadeError(f"the scores of model {model} are not approved for {self.analyst}; {_APPROVAL}")
+
     def pending(self) -> list[Pending]:
         """Row sets are compared with all the others, since two that are approved together can be close too."""
         book = self._read()
         known = {}
         for split in book.splits if book.pending else ():
             with suppress(FileNotFoundError, storage.StateError):
-                draws = np.frombuffer(base64.b64decode(storage.load(self._file(split), _Draws).float64), "<f8")
-                known[split] = RowSets(draws, split.holdout)
+                draws, given = map(base64.b64decode, astuple(storage.load(self._file(split), _Draws)))
+                codes = np.frombuffer(given, np.uint8) if given else None
+                known[split] = RowSets(np.frombuffer(draws, "<f8"), split.holdout, given=codes)
         return [
-            replace(each, request=f"{each.request} {_nearest(book, each.split, known)}") if each.split else each
+            replace(each, request=f"{each.request} {_nearest(book, each.subject, known)}")
+            if isinstance(each.subject, Split)
+            else each
             for each in book.pending
         ]
 
@@ -141,15 +165,16 @@ class Ledger:
             raise ColonnadeError(f"run this as the owner of {self.folder}, or the site could not read the result")
         with self._editing() as book:
             book.pending = [request for request in book.pending if request.number not in numbers]
-            book.allowed += [request.split for request in granted if request.split]
-            if any(request.split is None for request in granted):
+            book.allowed += [each.subject for each in granted if isinstance(each.subject, Split)]
+            book.released += [each.subject for each in granted if isinstance(each.subject, Release)]
+            if any(request.subject is None for request in granted):
                 book.columns = {}
         return granted
 
-    def _queue(self, book: _Book, split: Split | None, request: str) -> None:
-        if all(earlier.split != split for earlier in book.pending):
+    def _queue(self, book: _Book, subject: Split | Release | None, request: str) -> None:
+        if all(earlier.subject != subject for earlier in book.pending):
             book.requests += 1
-            book.pending.append(Pending(book.requests, storage.now(), self.analyst, self.job, request, split))
+            book.pending.append(Pending(book.requests, storage.now(), self.analyst, self.job, request, subject))
             del book.pending[:-_MOST_PENDING]
 
     def _file(self, split: Split) -> Path:
@@ -182,7 +207,8 @@ def _nearest(book: _Book, split: Split, known: Mapping[Split, RowSets]) -> str:
     # One set that differs by a person is enough to show them.
     other = min(gaps, key=lambda each: min(filter(None, gaps[each]), default=np.inf))
     kind = "allowed" if other in book.allowed else "pending"
+    rule = f"cutoff {other.cutoff}" if other.cutoff else f"holdout {other.holdout:g}"
     return (
-        f"The nearest others ({kind}, holdout {other.holdout:g}) differ by {_SIZES.format(*gaps[other])}. "
+        f"The nearest others ({kind}, {rule}) differ by {_SIZES.format(*gaps[other])}. "
         "Where that is only a few, the two answers together can show those people."
     )

@@ -4,7 +4,6 @@ import os
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from protocol import messages_pb2 as pb
 from protocol import settings
 from protocol.errors import ColonnadeError
+from protocol.patterns import matching
 from protocol.settings import COUNT, SWITCH, TEXT, WORDS
 
 
@@ -56,14 +56,14 @@ class Rules:
         spelling = {key: value for key, value in given.items() if key in vars(Spelling())}
         return cls(**{key: given[key] for key in given.keys() - spelling.keys()}, spelling=Spelling(**spelling))
 
-    def check_row_sets(self, counts: Sequence[int], holdout: float) -> None:
+    def check_row_sets(self, counts: Sequence[int], holdout: float, rule: str) -> None:
         """The count of a refused set stays home: asked about many holdouts, it would give away IDs' hashes."""
         for row_set, count in enumerate(counts if holdout else counts[:1]):
             if count < self.min_rows:
                 raise ColonnadeError(
                     f"too few rows: the policy wants {self.min_rows} {pb.RowSet.Name(row_set).lower()} rows "
-                    f"(min_rows), and --holdout {holdout:g} leaves fewer of the {sum(counts)} shared ones; "
-                    + ("change --holdout (0 uses every row) or add rows" if holdout else "add rows")
+                    f"(min_rows), and {rule} leaves fewer of the {sum(counts)} shared ones; "
+                    + ("change that (--holdout 0 uses every row) or add rows" if holdout else "add rows")
                 )
 
     def column_cap(self, training_rows: int) -> int:
@@ -85,10 +85,14 @@ class Rules:
         differing = (np.count_nonzero(values != value) for value in np.unique(values[: self.min_count]))
         return bool(min(differing, default=0) >= self.min_count)
 
+    def may_be_piece(self, ordered: NDArray[Any]) -> bool:
+        """Of a spline. Some sum of its columns is a slope on this piece alone, and must not single out a few rows."""
+        return len(ordered) >= self.min_count and (ordered[0] == ordered[-1] or self.varies_enough(ordered))
+
 
 @dataclass(frozen=True)
 class Policy:
-    """`labels` and `columns` hold names, or patterns such as `*`."""
+    """`labels`, `columns` and `splits` hold names, or patterns such as `*`."""
 
     data: Path
     id: str
@@ -97,6 +101,12 @@ class Policy:
     rules: Rules = Rules()
     state: Path | None = None
     """A deployed site's folder for its ledger and its audit log. A simulated site keeps neither."""
+    splits: Sequence[str] = ()
+    """Columns of groups or dates that may decide the row sets. The other sites then learn each row's set."""
+    new_rows: Path | None = None
+    """The table that stored models score, if it is not `data`."""
+    models: Path | None = None
+    """The folder for stored models. Without one, none is kept."""
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> "Policy":
@@ -110,7 +120,9 @@ class Policy:
             )
         rules = Rules.of({"share_labels": False} | {key: given[key] for key in given.keys() & _RULES.keys()})
         data, state = (path.parent / name for name in (given["data"], given.get("state", f"{path.stem}.state")))
-        return cls(data, given["id"], given["labels"], given["columns"], rules, state)
+        new_rows = path.parent / given["new_rows"] if "new_rows" in given else None
+        offer = given["id"], given["labels"], given["columns"]
+        return cls(data, *offer, rules, state, given.get("splits", ()), new_rows, state / "models")
 
     def check_id(self, column: str) -> None:
         if column.strip().casefold() != self.id.strip().casefold():
@@ -131,23 +143,7 @@ class Policy:
         return matching(self.columns, columns)
 
 
-def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A pattern that is exactly one of the names means that one alone. The others ignore letter case."""
-    exact = set(patterns) & set(names)
-    loose = {pattern.strip().casefold() for pattern in patterns if pattern not in exact}
-    wild = [pattern.replace("[", "[[]") for pattern in loose if is_pattern(pattern)]
-    return [
-        name
-        for name in names
-        if name in exact or name.casefold() in loose or any(fnmatchcase(name.casefold(), each) for each in wild)
-    ]
-
-
-def is_pattern(name: str) -> bool:
-    return "*" in name or "?" in name
-
-
-_OFFER = {"data": TEXT, "id": TEXT, "labels": WORDS, "columns": WORDS, "state": TEXT}
+_OFFER = {"data": TEXT, "id": TEXT, "labels": WORDS, "columns": WORDS, "splits": WORDS, "new_rows": TEXT, "state": TEXT}
 _RULES: dict[str, settings.Kind] = {
     "min_rows": COUNT,
     "min_count": COUNT,

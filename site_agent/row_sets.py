@@ -1,13 +1,19 @@
-"""Which rows train, validate and test. A row's set follows from its ID, whatever the other rows are."""
+"""Which rows train, validate and test. A row's set follows from its own ID, group or date, whatever the others are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from protocol import ids
 from protocol import messages_pb2 as pb
-from protocol.arrays import Codes, Floats
+from protocol.arrays import Codes, Floats, Indices
 from protocol.errors import ColonnadeError
+from site_agent.cells import Text, holds_dates
+from site_agent.table import Table
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,33 @@ class RowSets:
     draws: Floats
     """A public hash of each row's ID, in [0, 1)."""
     holdout: float
+    column: str = ""
+    """Of groups or, with a cutoff, of dates. Its site decides the sets, and they are `given`."""
+    cutoff: str = ""
+    given: Codes | None = None
+
+    @classmethod
+    def by_id(cls, names: pa.Array, holdout: float, column: str = "", cutoff: str = "") -> "RowSets":
+        return cls(ids.uniform("row set", names), holdout, column, cutoff)
+
+    def by_column(self, table: Table, name: str, positions: Indices) -> tuple["RowSets", int]:
+        """The sets, and how many rows lack a value. Such a row is a group of its own, or lies before the cutoff."""
+        if self.cutoff:
+            values, first = _ordered(table, name, self.cutoff)
+            late, lacking = values[positions] >= first, np.isnan(values[positions])
+            codes = np.where(late, np.where(self.draws < 0.5, pb.TEST, pb.VALIDATION), pb.TRAINING).astype(np.uint8)
+        else:
+            groups = pc.utf8_lower(table.keys(name).take(positions))
+            lacking = pc.equal(groups, "").to_numpy(zero_copy_only=False)
+            codes = RowSets(np.where(lacking, self.draws, ids.uniform("group", groups)), self.holdout).codes
+        return replace(self, given=codes), int(lacking.sum())
+
+    @property
+    def rule(self) -> str:
+        """As the analyst asked for it."""
+        if self.cutoff:
+            return f"--date {self.column} --cutoff {self.cutoff}"
+        return f"--holdout {self.holdout:g}" + (f" --group {self.column}" if self.column else "")
 
     def __post_init__(self) -> None:
         if not 0 <= self.holdout < 1:
@@ -23,6 +56,8 @@ class RowSets:
     @cached_property
     def codes(self) -> Codes:
         """Each row's `RowSet`. Test rows come first, so a larger holdout keeps the test rows of a smaller one."""
+        if self.given is not None:
+            return self.given
         limits = [self.draws < self.holdout / 2, self.draws < self.holdout]
         return np.select(limits, [pb.TEST, pb.VALIDATION], pb.TRAINING).astype(np.uint8)
 
@@ -40,3 +75,15 @@ class RowSets:
     def expected_counts(self) -> list[int]:
         """Near `counts`, and they say nothing about any ID."""
         return [round(len(self.draws) * share) for share in (1 - self.holdout, self.holdout / 2, self.holdout / 2)]
+
+
+def _ordered(table: Table, name: str, cutoff: str) -> tuple[Floats, float]:
+    """A column of dates, or of numbers such as years, and the cutoff in the same unit."""
+    [values] = table.read([name])
+    if isinstance(values, Text):
+        raise ColonnadeError(f"column {name!r} holds neither dates nor numbers; check --date, or use --group")
+    dated = holds_dates(table.load([name])[0], table.spelling)
+    if dated != (cutoff.count("-") == 2):
+        kind = "dates, so --cutoff must be one, as in 2026-01-31" if dated else "numbers, so --cutoff must be one too"
+        raise ColonnadeError(f"column {name!r} holds {kind}")
+    return values, (date.fromisoformat(cutoff) - date(1970, 1, 1)).days if dated else float(cutoff)

@@ -13,20 +13,26 @@ from site_agent.alignment import Cohort, OpenSite, SharedRows
 from site_agent.design import Designer
 from site_agent.labels import Labels
 from site_agent.ledger import Ledger
+from site_agent.models import Shelf, StoredModel
 from site_agent.policy import Policy
-from site_agent.ranking import Bins, own_columns
+from site_agent.ranking import Bins, leak_shares, own_columns
+from site_agent.scoring import Scorer
 from site_agent.training import Trainer
 from site_agent.variants import storage_of
 
 Stage = TypeVar("Stage")
 
 _OPENING = ("greet", "introduce", "agree", "open", "keep")
-_ABOUT_THE_LABEL = "keep", "share_labels", "adopt_labels", "relevance", "encode", "multiply", "solve", "score", "weigh"
+_WITHOUT_THE_LABEL = "storage", "upload"
 
 
 class Session:
-    def __init__(self, identity: Identity, signers: Signers, policy: Policy, ledger: Ledger | None) -> None:
-        self._identity, self._policy, self._ledger = identity, policy, ledger
+    def __init__(
+        self, identity: Identity, signers: Signers, policy: Policy, ledger: Ledger | None, recipient: bytes
+    ) -> None:
+        """`recipient` is the public key of the job's analyst."""
+        self._identity, self._policy, self._ledger, self._recipient = identity, policy, ledger, recipient
+        self._peers = signers.keys() - {identity.name}
         self._handshake = Handshake(identity, signers)
         self._due = list(_OPENING)
         self._modelled: list[int] = []
@@ -38,6 +44,7 @@ class Session:
         self._bins: Bins | None = None
         self._designer: Designer | None = None
         self._trainer: Trainer | None = None
+        self._scorer: Scorer | None = None
 
     def answer(self, request: pb.Request) -> pb.Reply:
         kind = request.WhichOneof("body")
@@ -45,6 +52,8 @@ class Session:
             reply = self._open(request)
             self._due = ["close"] if request.keep.trial else self._due[1:]
             return reply
+        if (kind, self._due[:1]) in (("recall", ["open"]), ("predict", ["predict"])):
+            return self._predict(request, _reached(self._key))
         if self._due:
             raise _out_of_order()
         match kind:
@@ -63,16 +72,23 @@ class Session:
         """The site's columns that a request is about, even if it is refused."""
         numbers: Iterable[int] = self._modelled
         kind = request.WhichOneof("body")
-        label = [self._site.label] if self._site and kind in _ABOUT_THE_LABEL else []
+        label = [self._site.label] if self._site and kind not in _WITHOUT_THE_LABEL else []
         match kind:
             case "open":
                 return [request.open.id or self._policy.id, request.open.label]
-            case "keep" | "share_labels" | "adopt_labels":
+            case "recall":
+                return [request.recall.id or self._policy.id]
+            case "predict":
+                return self._scorer.columns if self._scorer else []
+            case "keep":
+                return [self._site.split, *label] if self._site and self._site.split else label
+            case "share_labels" | "adopt_labels":
                 return label
-            case "relevance" | "survey" | "storage":
+            case "relevance" | "survey" | "storage" | "leaks" | "store":
                 numbers = getattr(request, kind).columns
             case "redundancy":
                 numbers = own_columns(request.redundancy, self._handshake.seat.site)
+                label = label if request.redundancy.by_class else []
             case "encode":
                 numbers = self._own(request.encode)
         names = map(self._rows.name, sorted(set(numbers))) if self._rows else ()
@@ -92,21 +108,26 @@ class Session:
                 return pb.Reply(agreed=pb.Done())
             case "open":
                 edition = self._identity.private_tag(repr(self._policy), storage.stamp(self._policy.data))
-                self._site = OpenSite(self._policy, request.open, _reached(self._key).derive("ids"))
+                self._site = OpenSite(
+                    self._identity.name, self._policy, request.open, _reached(self._key).derive("ids")
+                )
                 self._site.summary.edition = edition
                 return pb.Reply(opened=self._site.summary)
         return pb.Reply(kept=self._keep(request.keep, _reached(self._site)))
 
     def _keep(self, request: pb.Keep, site: OpenSite) -> pb.Kept:
-        rows, rules = site.keep(request), self._policy.rules
+        given = (self._handshake.unseal(sender, "row sets", each) for sender, each in request.row_sets.sealed.items())
+        (rows, unplaced), rules = site.keep(request, next(given, None)), self._policy.rules
         if request.trial:
-            rules.check_row_sets(rows.sets.expected_counts, request.holdout)
+            rules.check_row_sets(rows.sets.expected_counts, request.holdout, rows.sets.rule)
             reply = pb.Kept(needs_approval=bool(self._ledger and not self._ledger.allows(rows.sets)))
         else:
             if self._ledger:
                 self._ledger.admit_rows(rows.sets, rules, site.label)
-            rules.check_row_sets(rows.sets.counts, request.holdout)
-            reply = pb.Kept(rows=rows.sets.counts)
+            rules.check_row_sets(rows.sets.counts, request.holdout, rows.sets.rule)
+            reply = pb.Kept(rows=rows.sets.counts, unplaced=unplaced)
+            if site.split:  # Only now that they are admitted: the sets of many cutoffs would give each row's date.
+                reply.row_sets.CopyFrom(self._sealed(self._peers, "row sets", rows.sets.codes.tobytes()))
         self._rows, self._own_labels = rows, site.labels(rows)
         if self._own_labels:
             reply.label_digest = self._own_labels.digest(_reached(self._key).derive("labels"))
@@ -114,10 +135,23 @@ class Session:
 
     def _share_labels(self, request: pb.ShareLabels) -> pb.Envelopes:
         self._policy.check_label_sharing()
-        plain = _reached(self._own_labels).to_bytes()
-        return pb.Envelopes(
-            sealed={name: self._handshake.seal(name, "labels", plain) for name in {*request.recipients}}
-        )
+        return self._sealed({*request.recipients}, "labels", _reached(self._own_labels).to_bytes())
+
+    def _sealed(self, recipients: Iterable[str], purpose: str, plain: bytes) -> pb.Envelopes:
+        return pb.Envelopes(sealed={name: self._handshake.seal(name, purpose, plain) for name in recipients})
+
+    def _predict(self, request: pb.Request, key: Key) -> pb.Reply:
+        self._due = ["close"]
+        if request.HasField("predict"):
+            sealed = _reached(self._scorer).predict(request.predict, key.derive(request.operation))
+            return pb.Reply(prediction=pb.Vectors(vectors=[sealed]))
+        model = Shelf(self._policy.models).get(request.recall.model)
+        if self._identity.name not in model.sites:
+            return pb.Reply(recalled=pb.Recalled(sites=model.sites))
+        self._scorer = Scorer(model, self._identity.name, self._policy, self._recipient)
+        rows = self._scorer.open(request.recall, self._ledger, key.derive("ids"))
+        self._due = ["predict"]
+        return pb.Reply(recalled=pb.Recalled(sites=model.sites, rows=rows))
 
     def _adopt_labels(self, request: pb.AdoptLabels) -> pb.LabelKind:
         rows, name, labels = _reached(self._rows), _reached(self._site).label, self._own_labels
@@ -134,9 +168,10 @@ class Session:
         seat = self._handshake.seat
         match request.WhichOneof("body"):
             case "relevance":
-                asked = request.relevance
-                self._bins = self._bins or Bins(cohort, self._policy.rules, seat.site, asked.bins, asked.corrected)
-                return pb.Reply(relevance=self._bins.relevance(asked))
+                self._bins = self._bins or Bins(cohort, self._policy.rules, seat.site, request.relevance)
+                return pb.Reply(relevance=self._bins.relevance(request.relevance))
+            case "leaks":
+                return pb.Reply(leaks=leak_shares(cohort, self._policy.rules, request.leaks))
             case "redundancy":
                 reply = pb.Reply(pairings=pb.Pairings())
                 _reached(self._bins).redundancy(request.redundancy, key, reply.pairings)
@@ -161,6 +196,10 @@ class Session:
                 return pb.Reply(scores=_reached(self._trainer).score(request.score, key))
             case "weigh":
                 return pb.Reply(gradients=_reached(self._trainer).weigh(request.weigh, key))
+            case "store":
+                model = StoredModel.of(request.store, _reached(self._trainer).design, cohort, self._policy.rules)
+                Shelf(self._policy.models).put(model)
+                return pb.Reply(stored=pb.Done())
         raise _out_of_order()
 
 

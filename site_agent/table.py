@@ -13,16 +13,17 @@ import pyarrow.parquet as pq
 from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
 from site_agent.cells import Column, parse, readable
-from site_agent.delimited import NoHeaderError, read_delimited
+from site_agent.delimited import NoHeaderError, read_delimited, read_text, row_number
 from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
 from site_agent.words import MISSING, among, as_text, tidy
+from site_agent.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 MAX_COLUMNS = 100_000
 MAX_ID_BYTES = 1_000
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _CELLS_PER_THREAD = 1 << 19
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".zst", ".arrow", ".feather", ".json")
+_OTHER_FORMATS = (".xls", ".numbers", ".zip", ".gz", ".bz2", ".zst", ".arrow", ".feather", ".json")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Table:
     spelling: Spelling
     load: Callable[[Sequence[str]], list[pa.ChunkedArray]]
     """Columns as they are stored."""
+    row_number: Callable[[int], int] = lambda row: row + 1
+    """What a spreadsheet calls a row. It reads the file again, so it is for errors alone."""
 
     def find(self, name: str) -> str | None:
         """The column of that name, in any letter case."""
@@ -56,8 +59,8 @@ class Table:
     def text(self, name: str) -> pa.Array:
         return as_text(self.load([name])[0])
 
-    def ids(self, name: str) -> pa.Array:
-        """IDs as trimmed text, with 17.0 as 17 since exports differ. A row without one has the empty string."""
+    def keys(self, name: str) -> pa.Array:
+        """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
         [cells] = self.load([name])
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_finite(cells), cells, None)
@@ -69,6 +72,10 @@ class Table:
             ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
+        return ids
+
+    def ids(self, name: str) -> pa.Array:
+        ids = self.keys(name)
         present = ids.filter(pc.not_equal(ids, ""))
         if repeats := len(present) - len(present.unique()):
             raise ColonnadeError(
@@ -107,14 +114,16 @@ def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling, title
 
 def _open(path: Path, title: str, landmark: str, spelling: Spelling) -> Table:
     if path.is_dir() or path.suffix.lower() in _OTHER_FORMATS:
-        raise ColonnadeError(f"{title} is not a CSV, TSV or Parquet file; save it as one")
+        raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, xlsx or ods file; save it as one")
     select: Callable[[list[str]], Any]
-    if path.suffix.lower() in PARQUET_SUFFIXES:
+    read = read_workbook if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text
+    if parquet := path.suffix.lower() in PARQUET_SUFFIXES:
         file = pq.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
         schema, rows, select = file.schema_arrow, file.metadata.num_rows, file.read
         spelling = replace(spelling, decimal=spelling.decimal or ".")
     else:
-        cells, separator = read_delimited(path, title, landmark)
+        text, separator = read(path, title)
+        cells = read_delimited(text, separator, title, landmark)
         schema, rows, select = cells.schema, len(cells), cells.select
         spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, separator))
     fields = [field for field in schema if not field.name.startswith("__index_level_")]
@@ -126,7 +135,8 @@ def _open(path: Path, title: str, landmark: str, spelling: Spelling) -> Table:
         return [part[stored[name]] for name in names]
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
-    return Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
+    table = Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
+    return table if parquet else replace(table, row_number=lambda row: row_number(*read(path, title), row, rows))
 
 
 def _decimal_mark(cells: pa.Table, separator: str) -> str | None:

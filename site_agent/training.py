@@ -19,7 +19,7 @@ from site_agent.design import Design
 
 class Trainer:
     def __init__(self, design: Design, dither: Floats, seat: Seat, key: Key) -> None:
-        self._design, self._dither, self._seat = design, dither, seat
+        self.design, self._dither, self._seat = design, dither, seat
         training = design.row_sets[pb.TRAINING]
         self._encoder = products.Encoder(
             key, design.layout, seat.site, design.columns[:, training], design.targets[:, training]
@@ -36,7 +36,7 @@ class Trainer:
 
     @cached_property
     def _gram(self) -> Floats:
-        return products.own_gram(self.products, self._design.layout, self._seat.site)
+        return products.own_gram(self.products, self.design.layout, self._seat.site)
 
     def solve(self, request: pb.Solve) -> pb.Vectors:
         reply = pb.Vectors()
@@ -50,7 +50,7 @@ class Trainer:
         return reply
 
     def score(self, request: pb.Score, key: Key) -> pb.Vectors:
-        design, rows = self._design, self._design.row_sets[request.rows]
+        design, rows = self.design, self.design.row_sets[request.rows]
         if rows.start == rows.stop:
             raise ColonnadeError("the job holds no rows out; set --holdout above 0")
         check_demand(len(request.models), rows.stop - rows.start)
@@ -81,7 +81,7 @@ class Trainer:
         margins, self._last_margins = self._last_margins, []
         if not margins or len(margins) != len(request.shares):
             raise ColonnadeError("weights must follow the margins that they belong to")
-        rows = self._design.layout.rows
+        rows = self.design.layout.rows
         shares = np.empty((len(margins), rows), np.int64)
         for share, (target, order), dealt in zip(shares, margins, request.shares, strict=True):
             share[order] = unpack(dealt.weights, np.int64, rows)

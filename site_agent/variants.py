@@ -1,6 +1,6 @@
 """What a column takes to store, and what is left of it in fewer bits. Both come from the training rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -29,18 +29,38 @@ def storage_of(training: Column) -> int:
         return 4 if (present.astype(np.float32) == present).all() else 8
 
 
+@dataclass(frozen=True)
+class Rounding:
+    """Each number becomes the mean of its bin."""
+
+    edges: tuple[float, ...]
+    means: tuple[float, ...]
+
+    def apply(self, column: Floats) -> Floats:
+        return np.where(np.isnan(column), np.nan, np.take(self.means, np.searchsorted(self.edges, column, "right")))
+
+
 def quantised(column: Column, training: Indices, bits: int, min_count: int) -> Column:
-    """Each number becomes the mean of its bin. There are 2^bits codes, and gaps take one of them.
+    if isinstance(column, Text):
+        return replace(column, most_levels=2**bits)
+    rounding, exact = rounding_of(column, training, bits, min_count)
+    if rounding is None:
+        return column
+    result = rounding.apply(column)
+    result[exact] = column[exact]
+    return result
+
+
+def rounding_of(column: Floats, training: Indices, bits: int, min_count: int) -> tuple[Rounding | None, Indices]:
+    """There are 2^bits codes, and gaps take one of them. The second value has the training rows that stay exact.
 
     An analyst can subtract one variant from another, so no such difference may come down to a few rows.
     """
-    if isinstance(column, Text):
-        return replace(column, most_levels=2**bits)
     rows = training[~np.isnan(column[training])]
     values, bins = column[rows].astype(np.float64), 2**bits - (len(rows) < len(training))
     ordered = np.sort(values)
     if np.count_nonzero(ordered[1:] != ordered[:-1]) < bins:
-        return column
+        return None, rows
     edges = _well_filled(bin_edges(ordered, bins), ordered, min_count)
     codes, unit = np.searchsorted(edges, values, "right"), abs(values).max()
     rounded = np.ones(len(rows), bool)
@@ -50,11 +70,9 @@ def quantised(column: Column, training: Indices, bits: int, min_count: int) -> C
         lows = np.append(ordered[0], edges)
         means = lows + unit * np.bincount(codes, rounded * (values / unit - lows[codes] / unit)) / np.maximum(sizes, 1)
         if not len(exposed := _exposed(rounded * np.square(values / unit - means[codes] / unit), min_count)):
-            result = np.where(np.isnan(column), np.nan, means[np.searchsorted(edges, column, "right")])
-            result[rows[~rounded]] = values[~rounded]
-            return result
+            return Rounding(tuple(edges.tolist()), tuple(means.tolist())), rows[~rounded]
         rounded[exposed] = False
-    return column
+    return None, rows
 
 
 def _well_filled(edges: Floats, ordered: Floats, min_count: int) -> Floats:

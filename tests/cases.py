@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from colonnade import Simulation
+from protocol import ids
 
 
 def mixed_table(seed, rows=600, label="binary"):
@@ -51,3 +53,8 @@ def submit(files, job, engine="inline", **settings):
 
 def bare(feature):
     return feature.partition(".")[2]
+
+
+def row_sets(table):
+    draws = ids.uniform("row set", pa.array(table.index.astype(str)))
+    return np.select([draws < 0.15, draws < 0.3], ["test", "validation"], "training")

@@ -41,17 +41,29 @@ def mrmr(table, top, estimator, label="y"):
     return picks
 
 
-def matrix(table, names):
+def matrix(table, names, training=None):
     """The model columns of those names, in the columns' own units."""
-    columns = []
+    columns, means = [], (table if training is None else training).mean(numeric_only=True)
     for name in names:
         column, _, level = bare(name).partition("=")
+        column, _, ends = column.removesuffix("]").partition("[")
         values = table[column]
-        if level:
+        if ends:
+            columns.append(values.fillna(means[column]).clip(*map(float, ends.split(","))))
+        elif level:
             columns.append(values.isna() if level == "(missing)" else values == level)
         else:
-            columns.append(values.astype(float).fillna(values.mean()))
+            columns.append(values.astype(float).fillna(means[column]))
     return np.column_stack(columns).astype(float)
+
+
+def scores(table, model, training=None):
+    """From a model's JSON. With many classes, there is a column for each."""
+    intercept, coefficients = model["intercept"], model["coefficients"]
+    if not isinstance(intercept, dict):
+        return intercept + matrix(table, coefficients, training) @ list(coefficients.values())
+    each = [{"intercept": intercept[name], "coefficients": coefficients[name]} for name in intercept]
+    return np.column_stack([scores(table, one, training) for one in each])
 
 
 def objective(columns, target, intercept, coefficients, loss, l1=0.0, l2=0.0):

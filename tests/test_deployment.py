@@ -16,7 +16,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
-from colonnade import Budget, ColonnadeError, Prune, Rank, Run, Select, Train, Variant, connection
+from colonnade import Budget, ColonnadeError, Rank, Run, Select, Train, Variant, connection
 from colonnade.identities import create_identity
 from coordinator import submissions
 from protocol import calls, certificates, service_pb2
@@ -84,7 +84,7 @@ def test_a_deployed_result_is_the_simulated_one(federation, analyst, job):
 
 
 def test_a_ranking_is_pruned_as_in_a_simulation(federation, analyst):
-    job = Prune(label="y", ranking=analyst.submit(Rank(label="y", top=4)).ranking)
+    job = Run(label="y", top=4, criterion="jmi", baseline=["n*"], drop=["n0"], l2="auto")
     assert analyst.submit(job) == simulated(federation, job)
 
 

@@ -81,7 +81,7 @@ def test_class_metrics_equal_scikit_learns_and_the_error_matches_a_bootstrap():
     random = np.random.default_rng(0)
     classes = random.random(400) < 0.3
     scores = (classes + random.normal(size=400)).round(1) - 0.55
-    found = metrics.classification(scores[~classes], scores[classes])
+    found = metrics.Scores(np.sort(scores[~classes]), np.sort(scores[classes])).metrics()
     assert found["auc"] == pytest.approx(roc_auc_score(classes, scores))
     assert found["log_loss"] == pytest.approx(log_loss(classes, 1 / (1 + np.exp(-scores))))
     assert found["accuracy"] == accuracy_score(classes, scores > 0)
@@ -90,7 +90,7 @@ def test_class_metrics_equal_scikit_learns_and_the_error_matches_a_bootstrap():
 
 
 def test_the_error_of_an_rmse_matches_normal_theory():
-    found = metrics.regression(np.random.default_rng(0).normal(size=20_000), 1e300)
+    found = metrics.Residuals(np.random.default_rng(0).normal(size=20_000), 1e300).metrics()
     assert found["rmse"] == pytest.approx(1e300, rel=0.02)
     assert found["standard_error"] == pytest.approx(1e300 / 40_000**0.5, rel=0.05)
 

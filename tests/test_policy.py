@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from coordinator.sites import Sites
 from protocol import chunks
 from protocol import messages_pb2 as pb
 from site_agent import alignment
+from site_agent.encoding import Encoding
 from site_agent.policy import Policy, Rules
 from tests.cases import deal, mixed_table, submit, write
 from tests.recording import Recording
@@ -157,7 +159,7 @@ def test_a_repeated_request_gets_the_same_bytes_and_an_old_number_nothing_new():
         return pb.Reply.FromString(recording.inner.call({"s0": request.SerializeToString()})["s0"])
 
     assert ask(last.requests["s0"]) == last.replies["s0"]
-    last.requests["s0"].score.models[0].intercept += 1
+    last.requests["s0"].store.targets[0].intercept += 1
     assert "is past" in ask(last.requests["s0"]).refusal
     assert "is past" in ask(recording.of("score")[0].requests["s0"]).refusal
     for kind in ("keep", "open", "adopt_labels", "weigh"):
@@ -191,3 +193,18 @@ def test_long_messages_travel_in_bounded_chunks_with_the_same_result(monkeypatch
     assert recording.of("chunk")
     sizes = [m.ByteSize() for e in recording.exchanges for m in (*e.requests.values(), *e.replies.values())]
     assert max(sizes) < 3050
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_sum_of_a_splines_columns_singles_out_a_few_rows(seed):
+    random = np.random.default_rng(seed)
+    counts = random.choice([1, 2, 3, 60, 200], size=random.integers(3, 9))
+    values = np.sort(random.normal(size=len(counts)))
+    column = np.repeat(values, counts)
+    encoding = Encoding.of_bends(column, Rules())
+    assert not {knot for term in encoding.terms for knot in term.piece} & {*values}
+    basis = np.column_stack([np.ones(len(values)), values, *encoding.apply(values)])
+    for size in range(1, 5):
+        for few in map(list, itertools.combinations(range(len(values)), size)):
+            if counts[few].sum() < 5 and encoding.terms:
+                assert np.linalg.matrix_rank(np.delete(basis, few, axis=0)) == np.linalg.matrix_rank(basis)

@@ -63,7 +63,7 @@ class Case:
             for site, request in exchange.requests.items():
                 answers = exchange.replies[site].pairings.batches
                 for batch, answer in zip(request.redundancy.batches, answers, strict=True):
-                    if answer.codes:
+                    if answer.codes and not request.redundancy.sample:
                         packed = np.frombuffer(answer.codes, np.uint8).reshape(-1, (rows + 1) // 2)
                         codes = np.hstack([packed % 16, packed // 16])[:, :rows]
                         halves.setdefault(batch.SerializeToString(), []).append(codes)
@@ -210,8 +210,10 @@ SWITCHES = {
     "shares": [(gradients, "deal", one_share)],
     "score shuffles": [(shuffles, "permutations", in_order)],
     "bin renaming": [(shuffles, "permutations", in_order)],
-    "pair shuffles": [(shuffles, "shuffled", lambda key, codes, names: np.take_along_axis(names, codes, axis=1))],
-    "fresh permutations": [(shuffles, "shuffled", lambda key, codes, names: shuffled(FIXED, codes, names))],
+    "pair shuffles": [
+        (shuffles, "shuffled", lambda key, codes, slots, names, runs: np.take_along_axis(names, codes[slots], axis=1))
+    ],
+    "fresh permutations": [(shuffles, "shuffled", lambda key, *rest: shuffled(FIXED, *rest))],
     "operation numbers": [
         (
             Key,
@@ -267,7 +269,7 @@ def test_only_training_rows_are_uploaded_and_the_test_rows_are_scored_once():
 
 
 def test_block_updates_come_from_the_sites_and_carry_only_their_own_coefficients():
-    rounds = Case().recording.of("solve")
+    rounds = Recording(Case().files, Run(label="y", splines=False)).of("solve")
     assert len(rounds) > 1
     for exchange in rounds:
         for message in (*exchange.requests.values(), *exchange.replies.values()):

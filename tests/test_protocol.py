@@ -95,7 +95,10 @@ def test_a_permutation_long_enough_to_need_redraws_is_whole():
 def test_shuffled_pairs_keep_the_counts_of_their_table(rows, bins):
     random = np.random.default_rng(rows)
     left, right = (random.integers(count, size=(3, rows), dtype=np.uint8) for count in bins)
-    sent = [pairs.decode(pairs.encode(KEY, site, codes), 3, rows) for site, codes in enumerate([left, right])]
+    sent = [
+        pairs.decode(pairs.encode(KEY, site, codes, np.arange(3), bins[site], [rows]), 3, rows)
+        for site, codes in enumerate([left, right])
+    ]
     for k in range(3):
         true, seen = (Counter(zip(a[k], b[k], strict=True)) for a, b in ((left, right), sent))
         assert sorted(true.values()) == sorted(seen.values())

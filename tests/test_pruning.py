@@ -11,12 +11,7 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from colonnade import Run
 from protocol import ids
 from tests import pooled
-from tests.cases import bare, deal, mixed_table, submit, write
-
-
-def row_sets(table):
-    draws = ids.uniform("row set", pa.array(table.index.astype(str)))
-    return np.select([draws < 0.15, draws < 0.3], ["test", "validation"], "training")
+from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 
 
 @pytest.mark.parametrize("label", ["binary", "numeric"])
@@ -42,9 +37,11 @@ def test_scores_stay_accurate_under_outliers_and_ties(shape):
         table.loc[first, ["x", "y"]] = 999_999, True
     if shape == "outlying label":
         table["y"] = (signal + random.normal(size=3000)) * np.where(table.index == first, 1e5, 1)
-    result = submit(write({"a": table}), Run(label="y", l1=100 * (shape == "no effect")))
+    result = submit(write({"a": table}), Run(label="y", keep=["x"], l1=100 * (shape == "no effect")))
     test = table[row_sets(table) == "test"]
-    scores = result.model.intercept + result.model.coefficients["a.x"] * test.x
+    scores = result.model.intercept + pooled.matrix(test, result.model.coefficients) @ [
+        *result.model.coefficients.values()
+    ]
     if shape == "outlying label":
         assert result.test["rmse"] == pytest.approx(root_mean_squared_error(test.y, scores), rel=1e-3)
     else:
@@ -53,7 +50,9 @@ def test_scores_stay_accurate_under_outliers_and_ties(shape):
 
 
 def test_a_feature_that_alone_exceeds_the_cap_is_passed_over():
-    table = mixed_table(0)[["n0", "y"]].assign(town=lambda t: t.y.astype(str) + "t" + (t.index % 20).astype(str))
+    table = mixed_table(0)[["n0", "y"]].assign(
+        town=lambda t: (t.y * (t.index % 5 > 0)).astype(str) + "t" + (t.index % 20).astype(str)
+    )
     Path("policy.toml").write_text("rows_per_column = 20")
     result = submit(write({"a": table}), Run(label="y"), policy="policy.toml")
     assert (result.ranking[0].feature, result.chosen) == ("a.town", ["a.n0"])
@@ -78,7 +77,7 @@ def test_the_test_rows_take_no_part_in_any_choice():
     changed.loc[test, ["colour", "y"]] = table.loc[test, ["colour", "y"]].to_numpy()[::-1].tolist()
     before, after = (submit(deal(each, 2), Run(label="y")) for each in (table, changed))
     assert before.test != after.test
-    assert replace(before, test=None) == replace(after, test=None)
+    assert replace(before, test=None, diagnostics=None) == replace(after, test=None, diagnostics=None)
 
 
 def test_a_rows_set_never_changes():

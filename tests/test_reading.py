@@ -141,7 +141,7 @@ def test_parquet_types_are_read_by_their_meaning():
         ("t.csv", 'id,x\n1,a\n2,"secret\n3,c\n', "unclosed quote"),
         ("t.csv", "id,x\n1,secret\0\n", "NUL"),
         ("t.parquet", "id,x\n1,secret\n", "damaged"),
-        ("t.xlsx", "secret", "not a CSV"),
+        ("t.xlsx", "secret", "damaged"),
     ],
 )
 def test_a_broken_file_is_explained_without_quoting_a_cell(name, content, words):

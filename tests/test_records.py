@@ -44,7 +44,7 @@ class Sites:
 
     def _agent(self, site):
         member, policy = self.federation.member(site), Policy.read(f"{site}.toml")
-        return Agent(member.identity, lambda: Terms(member.roster.signers, policy), policy.state)
+        return Agent(member.identity, lambda: Terms(member.roster.signers, policy, {"": b""}), policy.state)
 
     def call(self, requests):
         replies = {site: self._agents[site].handle(request) for site, request in requests.items()}

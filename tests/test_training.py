@@ -162,3 +162,41 @@ def test_separable_classes_are_reported_with_the_remedy():
 
 def test_a_fit_that_did_not_converge_says_so_and_fails(cli):
     cli("train", "--label=y", "--max-rounds=1", sites=deal(mixed_table(0), 3)).fails_with("did not converge")
+
+
+@pytest.mark.parametrize("name", ["norris", "pontius"])
+def test_standard_errors_match_nists_to_four_digits(data, name):
+    certified, table = (
+        json.loads((data / "nist/certified.json").read_text())[name],
+        pd.read_csv(data / f"nist/{name}.csv"),
+    )
+    sites = {"a": table} | ({"b": pd.DataFrame({"square": table.x**2.0})} if name == "pontius" else {})
+    errors = submit(write(sites), Train(label="y", holdout=0)).standard_errors
+    assert [errors.intercept, *errors.coefficients.values()] == pytest.approx(
+        certified["standard_errors"], rel=2e-5, abs=0
+    )
+
+
+def test_only_unpenalised_coefficients_that_the_columns_determine_have_standard_errors():
+    table = mixed_table(0, label="numeric")[["n0", "n2", "colour", "y"]]
+    files, columns = deal(table, 2), pd.get_dummies(table.drop(columns="y")).to_numpy(float)
+    variance = np.linalg.lstsq(columns, table.y)[1][0] / (len(table) - 5)
+    expected = np.sqrt(variance * np.linalg.inv(columns.T @ columns).diagonal())
+    errors = submit(files, Train(label="y", holdout=0)).standard_errors
+    found = {name.partition(".")[2]: error for name, error in errors.coefficients.items()}
+    assert [found.pop("n0"), found.pop("n2")] == pytest.approx(expected[:2])
+    assert {errors.intercept, *found.values()} == {None}
+    assert submit(files, Train(label="y", l2=0.1)).standard_errors is None
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize("label", ["class", "number"])
+def test_a_penalty_chosen_on_validation_rows_beats_a_slight_one_and_a_heavy_one(penalty, label):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(500, 80))).add_prefix("x")
+    signal = table.x0 + table.x1 + random.logistic(size=500)
+    files = deal(table.assign(y=signal > 0 if label == "class" else signal), 2)
+    slight, chosen, heavy = (submit(files, Train(label="y", **{penalty: each})) for each in (0.002, "auto", 20))
+    loss = "log_loss" if label == "class" else "rmse"
+    assert chosen.validation[loss] < min(slight.validation[loss], heavy.validation[loss])
+    assert submit(files, Train(label="y", **{penalty: getattr(chosen, penalty)})) == chosen

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import click
 
 from colonnade import display
-from colonnade.cli import analysis, jobs, operations, site
+from colonnade.cli import analysis, follow_ups, jobs, operations, site
 from protocol.errors import ColonnadeError
 
 
@@ -18,7 +18,7 @@ def commands() -> None:
     """Rank, train on and select features that sit at several sites. No column leaves its site."""
 
 
-for command in (*analysis.COMMANDS, jobs.jobs, *operations.COMMANDS, site.site):
+for command in (*analysis.COMMANDS, *follow_ups.COMMANDS, jobs.jobs, *operations.COMMANDS, site.site):
     commands.add_command(command)
 
 

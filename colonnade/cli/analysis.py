@@ -3,20 +3,21 @@
 import json
 import shlex
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 import colonnade
-from colonnade import display, folders, runs
-from colonnade.cli import jobs, options
+from colonnade import display, folders
+from colonnade.cli import options
 from colonnade.cli.output import Output
+from colonnade.cli.submitting import given, submit
 from colonnade.progress import progress_display
 from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Job, Rank, Run, Select, Train
+from coordinator.jobs import Rank, Run, Select, Train
 from coordinator.selection.budget import Budget
 
 
@@ -37,9 +38,9 @@ def demo(out: Path | None, engine: Any, as_json: bool) -> None:
     sites = SiteFiles([str(folder / f"{site}.csv") for site in demo.SITES], engine=engine or "ray")
     catalog = str(folder / "catalog.csv")
     budget = Budget(colonnade.read_catalog(catalog), demo.CAPACITIES)
-    _submit(sites, Run(label=demo.LABEL, budget=budget), Output(as_json, folder / "run"))
+    submit(sites, Run(label=demo.LABEL, baseline=[demo.BASELINE], budget=budget), Output(as_json, folder / "run"))
     capacities = [word for name, most in demo.CAPACITIES.items() for word in ("--capacity", f"{name}={most:g}")]
-    again = _run_command(sites.files, demo.LABEL, "--catalog", catalog, *capacities)
+    again = _run_command(sites.paths, demo.LABEL, "--baseline", demo.BASELINE, "--catalog", catalog, *capacities)
     click.echo(f"Edit the files, then run it again:\n  {again}", err=as_json)
 
 
@@ -65,36 +66,43 @@ def split(table: str, as_json: bool, **settings: Any) -> None:
 @click.command()
 @options.sites
 @options.ranking(Run.top)
+@options.baseline
+@options.splines
 @options.fitting("1/n")
 @options.budget
 @options.out
 @options.as_json
 def run(out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Rank, train, prune and, given capacities, select.
+    """Rank, prune and, given capacities, select. It writes a report and a review sheet.
 
     Example: colonnade run --site bank.csv --site telecom.csv --label defaulted
     """
     budget, sites = _take_budget(settings), _take_sites(settings)
-    job = Run(budget=budget, **_given(settings))
-    _submit(sites, job, Output(as_json, out, Path("runs", time.strftime("%Y%m%d-%H%M%S"))), detach)
+    job = Run(budget=budget, **given(settings))
+    submit(sites, job, Output(as_json, out, Path("runs", time.strftime("%Y%m%d-%H%M%S"))), detach)
 
 
 @click.command()
 @options.sites
 @options.ranking(Rank.top)
+@click.option("--copies/--no-copies", default=None, help="List each feature's near-copies.  [default: with --out]")
 @options.out
 @options.as_json
-def rank(out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Rank features by relevance less redundancy.
+def rank(out: Path | None, copies: bool | None, as_json: bool, detach: bool, **settings: Any) -> None:
+    """Rank features by relevance and redundancy. With --out, it writes a sheet to review before `prune`.
 
     Example: colonnade rank --site bank.csv --site telecom.csv --label defaulted --top 10
     """
-    _submit(_take_sites(settings), Rank(**settings), Output(as_json, out), detach)
+    sites = _take_sites(settings)
+    submit(
+        sites, Rank(copies=bool(out or detach) if copies is None else copies, **settings), Output(as_json, out), detach
+    )
 
 
 @click.command()
 @options.sites
 @click.option("--features", metavar="A,B,...", help="By default, every column. Quote a name with a comma in it.")
+@click.option("--splines", is_flag=True, help="Let each column of numbers bend.")
 @options.fitting("0")
 @options.out
 @options.as_json
@@ -104,29 +112,7 @@ def train(features: str | None, out: Path | None, as_json: bool, detach: bool, *
     Example: colonnade train --site bank.csv --site telecom.csv --label defaulted --l2 0.01
     """
     names = None if features is None else options.names(features)
-    _submit(_take_sites(settings), Train(features=names, **_given(settings)), Output(as_json, out), detach)
-
-
-@click.command()
-@click.argument("run_dir", type=click.Path(path_type=Path))
-@options.fitting("as stored, or 1/n")
-@click.option("--engine", type=click.Choice(["ray", "inline"]), help="By default, as stored.")
-@click.option("--federation", metavar="FILE", help="By default, as stored.")
-@click.option("--key", metavar="FILE", help="By default, as stored.")
-@options.detach
-@options.out
-@options.as_json
-def prune(run_dir: Path, out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Find the smallest adequate model on a stored ranking.
-
-    Example: colonnade prune runs/first
-    """
-    moved = _given({name: settings.pop(name) for name in ("engine", "federation", "key")})
-    sites, job = runs.read_for_pruning(run_dir, **_given(settings))
-    if misplaced := moved.keys() - vars(sites).keys():
-        kind = "simulated" if isinstance(sites, SiteFiles) else "deployed"
-        raise click.UsageError(f"{run_dir} is a {kind} run, so --{min(misplaced)} does not apply")
-    _submit(replace(sites, **moved), job, Output(as_json, out, run_dir / "pruned"), detach)
+    submit(_take_sites(settings), Train(features=names, **given(settings)), Output(as_json, out), detach)
 
 
 @click.command()
@@ -148,7 +134,7 @@ def select(chart: Path | None, as_json: bool, detach: bool, **settings: Any) -> 
     if budget is None:
         raise click.UsageError("give --capacity NAME=AMOUNT for each limit, with --catalog FILE or with the sites")
     if settings["files"] or settings["federation"] or settings["key"] or detach:
-        _submit(_take_sites(settings), Select(budget=budget, **_given(settings)), output, detach)
+        submit(_take_sites(settings), Select(budget=budget, **given(settings)), output, detach)
         return
     output.check()
     with progress_display() as progress:
@@ -157,7 +143,7 @@ def select(chart: Path | None, as_json: bool, detach: bool, **settings: Any) -> 
     output.show(selection)
 
 
-COMMANDS = demo, split, run, rank, train, prune, select
+COMMANDS = demo, split, run, rank, train, select
 
 
 def _take_sites(settings: dict[str, Any]) -> SiteFiles | FederationFiles:
@@ -175,32 +161,13 @@ def _take_sites(settings: dict[str, Any]) -> SiteFiles | FederationFiles:
 
 
 def _take_budget(settings: dict[str, Any]) -> Budget | None:
-    given = {field.name: settings.pop(field.name) for field in fields(Budget) if field.name in settings}
-    if not any(given.get(name) for name in ("capacities", "curve", "trade", "least")):
-        if given["catalog"] or given["require"] or given["exclude"]:
+    asked = {field.name: settings.pop(field.name) for field in fields(Budget) if field.name in settings}
+    if not any(asked.get(name) for name in ("capacities", "curve", "trade", "least")):
+        if asked["catalog"] or asked["require"] or asked["exclude"]:
             raise click.UsageError("a selection needs a limit; give --capacity NAME=AMOUNT")
         return None
-    catalog = given.pop("catalog")
-    return Budget(colonnade.read_catalog(catalog, settings["policy"]) if catalog else None, **given)
-
-
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def _submit(sites: SiteFiles | FederationFiles, job: Job, output: Output, detach: bool = False) -> None:
-    if detach and (isinstance(sites, SiteFiles) or output.named or output.chart):
-        raise click.UsageError("--detach needs --federation, and leaves --out and --chart to `colonnade jobs fetch`")
-    if isinstance(sites, FederationFiles) and detach:
-        jobs.leave(sites, job, output)
-        return
-    output.check()
-    if isinstance(sites, FederationFiles):
-        result = jobs.attend(sites, job)
-    else:
-        with progress_display() as progress, colonnade.Simulation(**vars(sites), progress=progress) as simulation:
-            result = simulation.submit(job)
-    output.deliver(sites, job, result)
+    catalog = asked.pop("catalog")
+    return Budget(colonnade.read_catalog(catalog, settings["policy"]) if catalog else None, **asked)
 
 
 def _run_command(files: Sequence[str], label: str, *more: str) -> str:

@@ -14,10 +14,10 @@ import click
 import colonnade
 from colonnade import display
 from colonnade.cli import options
-from colonnade.cli.output import Output
+from colonnade.cli.output import Output, ScoreOutput
 from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles
-from coordinator.jobs import Job
+from colonnade.runs import FederationFiles, Stored
+from coordinator.jobs import Job, Predict
 from coordinator.submissions import JobStatus
 
 
@@ -42,7 +42,7 @@ def list_jobs(federation: str, key: str, as_json: bool) -> None:
 @jobs.command()
 @click.argument("name")
 @options.member
-@options.out
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new folder, or a new file for scores.")
 @options.chart
 @options.as_json
 def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | None, as_json: bool) -> None:
@@ -53,9 +53,11 @@ def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | 
     output = Output(as_json, out, chart=chart)
     output.check()
     with _connected(federation, key) as deployment:
-        delivery = deployment.delivery(name)
-    asked = delivery.submission
-    output.deliver(FederationFiles(federation, key, asked.id), asked.content(), delivery.content())
+        asked, result = deployment.collect(name)
+    if isinstance(job := asked.content(), Predict):
+        ScoreOutput(as_json, out, Path("predictions.csv")).deliver(result)
+    else:
+        output.deliver(Stored(FederationFiles(federation, key, asked.id), job, result))
 
 
 @jobs.command()
@@ -70,14 +72,14 @@ def cancel(name: str, federation: str, key: str, as_json: bool) -> None:
     click.echo(json.dumps(asdict(status), indent=2) if as_json else text)
 
 
-def leave(sites: FederationFiles, job: Job, output: Output) -> None:
+def leave(sites: FederationFiles, job: Job | Predict, as_json: bool) -> None:
     with _connected(**vars(sites)) as deployment:
         name = deployment.start(job)
-    click.echo(json.dumps({"job": name}) if output.as_json else name)
+    click.echo(json.dumps({"job": name}) if as_json else name)
     click.echo(_how_to_return(sites, name), err=True)
 
 
-def attend(sites: FederationFiles, job: Job) -> Any:
+def attend(sites: FederationFiles, job: Job | Predict) -> Any:
     """Submit a job and wait for its result. Ctrl-C ends only the waiting."""
     name = None
     try:

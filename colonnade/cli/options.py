@@ -1,13 +1,14 @@
 """Command-line options that several commands share. Their defaults are the jobs' own."""
 
 import csv
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from coordinator.jobs import Estimator, Fitting, Job, Loss, Measuring, Task
+from coordinator.jobs import Criterion, Estimator, Fitting, Job, Loss, Measuring, Task
 from coordinator.selection.budget import Gains
 
 Command = Callable[..., None]
@@ -47,6 +48,38 @@ def _lists(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
     return click.option(flag, multiple=True, metavar=metavar, callback=joined, help=help)
 
 
+def _features(flag: str, help: str) -> Callable[[Any], Any]:
+    def gathered(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
+        found = []
+        for text in given:
+            if text.startswith("@") or os.path.isfile(text):  # noqa: PTH113 (a long list would make Path raise)
+                from colonnade.lists import read_names
+
+                found += read_names(Path(text.removeprefix("@")))
+            else:
+                found += names(text)
+        if given and not found:
+            raise click.BadParameter("it names no feature")
+        return found
+
+    more = " Names, patterns such as 'bank.*', or a file of them."
+    return click.option(flag, multiple=True, metavar="A,B,...|FILE", callback=gathered, help=help + more)
+
+
+class _Penalty(click.ParamType[Any]):
+    name = "float|auto"
+
+    def convert(self, value: Any, option: click.Parameter | None, context: click.Context | None) -> Any:
+        return "auto" if str(value).casefold() == "auto" else click.FLOAT.convert(value, option, context)
+
+
+baseline = _features("--baseline", "Today's features, to compare with.")
+splines = click.option("--splines/--no-splines", default=None, help="Try non-linear effects.  [default: try]")
+moved = _together(
+    click.option("--engine", type=click.Choice(["ray", "inline"]), help="By default, as stored."),
+    click.option("--federation", metavar="FILE", help="By default, as stored."),
+    click.option("--key", metavar="FILE", help="By default, as stored."),
+)
 engine = click.option(
     "--engine", type=click.Choice(["ray", "inline"]), help="A process for each site, or all in one.  [default: ray]"
 )
@@ -68,6 +101,9 @@ sites = _together(
     click.option("--label", metavar="COLUMN", help="What to predict. At least one site holds it."),
     click.option("--id", metavar="COLUMN", help="What matches rows across the sites.  [default: id, or as deployed]"),
     holdout,
+    click.option("--group", metavar="COLUMN", help="Hold out whole groups of rows, such as households."),
+    click.option("--date", metavar="COLUMN", help="Hold out the rows in which this is --cutoff or later."),
+    click.option("--cutoff", metavar="DATE", help="With --date. Such as 2026-01-31."),
     click.option("--task", type=click.Choice(get_args(Task)), help="Override what the label's values suggest."),
     engine,
     policy,
@@ -88,16 +124,25 @@ measuring = _together(
 def ranking(top: int) -> Callable[[Command], Command]:
     return _together(
         click.option("--top", default=top, help="How many features to rank."),
-        click.option("--criterion", type=click.Choice(["mrmr"]), default="mrmr", expose_value=False),
+        click.option(
+            "--criterion",
+            type=click.Choice(get_args(Criterion)),
+            default="mrmr",
+            help="jmi and cmim also find features that matter only together.",
+        ),
         measuring,
+        _features("--keep", "Features to rank first and never prune, even if flagged."),
+        _features("--drop", "Features to leave out."),
     )
 
 
 def fitting(l2: str) -> Callable[[Command], Command]:
     return _together(
         click.option("--loss", type=click.Choice(get_args(Loss)), help="By default, logistic for classes."),
-        click.option("--l1", type=float, help="The lasso penalty.  [default: 0]"),
-        click.option("--l2", type=float, help=f"The ridge penalty.  [default: {l2}]"),
+        click.option(
+            "--l1", type=_Penalty(), help="The lasso penalty, or auto to choose it by validation.  [default: 0]"
+        ),
+        click.option("--l2", type=_Penalty(), help=f"The ridge penalty, or auto.  [default: {l2}]"),
         click.option("--max-rounds", type=int, help=f"Of block updates.  [default: {Fitting.max_rounds}]"),
     )
 

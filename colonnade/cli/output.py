@@ -1,17 +1,25 @@
-"""Where a result goes: to the screen, and perhaps to a run folder."""
+"""Where a result goes: to the screen, and perhaps to a run folder or a file of scores."""
 
+import json
 import os
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from colonnade import display, folders, runs
-from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Job, Rank
-from coordinator.results import CheckResult, Result, RunResult
+from colonnade.runs import Stored
+from coordinator.jobs import Rank
+from coordinator.results import CheckResult, RankResult, Result, RunResult
 from coordinator.selection.answers import Selection
 from protocol.errors import ColonnadeError
+
+if TYPE_CHECKING:
+    from colonnade.predictions import Predictions
+    from colonnade.truth import Truth
 
 _ROWS_ON_SCREEN = 30
 
@@ -28,13 +36,12 @@ class Output:
     def check(self) -> None:
         if folder := self._folder():
             folders.check_free(folder)
-        if self.chart and self.chart.suffix.lower() not in (".svg", ".png", ".pdf"):
-            raise ColonnadeError(f"--chart must end in .svg, .png or .pdf, unlike {self.chart}")
-        if self.chart and (self.chart.is_dir() or not os.access(self.chart.parent, os.W_OK)):
-            raise ColonnadeError(f"{self.chart} cannot be written; choose another --chart")
+        _check_picture("--chart", self.chart)
 
-    def show(self, result: Result | CheckResult | Selection, ranks: int | None = _ROWS_ON_SCREEN) -> None:
-        click.echo(runs.to_json(result) if self.as_json else display.render(result, ranks).rstrip())
+    def show(
+        self, result: Result | CheckResult | Selection, ranks: int | None = _ROWS_ON_SCREEN, label: str = ""
+    ) -> None:
+        click.echo(runs.to_json(result) if self.as_json else display.render(result, ranks, label).rstrip())
         if self.chart:
             from colonnade.display.chart import draw  # Matplotlib is slow to import.
 
@@ -44,13 +51,62 @@ class Output:
             draw(selection, self.chart)
             click.echo(f"\nChart: {display.printable(str(self.chart))}", err=self.as_json)
 
-    def deliver(self, sites: SiteFiles | FederationFiles, job: Job, result: Result | CheckResult) -> None:
+    def deliver(self, run: Stored, models: Path | None = None) -> None:
         try:
-            self.show(result, None if type(job) is Rank else _ROWS_ON_SCREEN)
+            self.show(run.result, None if type(run.job) is Rank else _ROWS_ON_SCREEN, run.job.label)
         finally:  # A closed pipe must not cost the run folder.
             if folder := self._folder():
-                runs.write(folder, sites, job, result, display.render(result))
-                click.echo(f"\nRun folder: {display.printable(str(folder))}", err=self.as_json)
+                runs.write(folder, run, models)
+                click.echo("\n".join(map(display.printable, _next_steps(folder, run.result))), err=self.as_json)
 
     def _folder(self) -> Path | None:
         return self.named or (self.default and folders.first_free(self.default))
+
+
+@dataclass(frozen=True)
+class ScoreOutput:
+    as_json: bool
+    named: Path | None
+    default: Path
+    plot: Path | None = None
+    truth: "Truth | None" = None
+
+    def check(self) -> None:
+        if self.named and self.named.suffix.lower() not in (".csv", ".parquet"):
+            raise ColonnadeError(f"--out must end in .csv or .parquet, unlike {self.named}")
+        folders.check_new_file(self._file())
+        _check_picture("--plot", self.plot)
+
+    def deliver(self, predictions: "Predictions") -> None:
+        self.check()
+        predictions.write(file := self._file())
+        compared = self.truth.compare(predictions) if self.truth else None
+        if compared and self.plot:
+            from colonnade.display.fits import draw_against_truth
+
+            draw_against_truth(compared, self.plot)
+        summary = predictions.summary(compared)
+        click.echo(
+            json.dumps(asdict(summary) | {"file": str(file)}, indent=2) if self.as_json else display.scored(summary)
+        )
+        files = [f"Scores: {file}", *([f"Plot:   {self.plot}"] if self.plot else [])]
+        click.echo("\n".join(map(display.printable, ["", *files])), err=self.as_json)
+
+    def _file(self) -> Path:
+        return self.named or folders.first_free(self.default, suffix=self.default.suffix)
+
+
+def _check_picture(option: str, file: Path | None) -> None:
+    if file and file.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise ColonnadeError(f"{option} must end in .svg, .png or .pdf, unlike {file}")
+    if file and (file.is_dir() or not os.access(file.parent, os.W_OK)):
+        raise ColonnadeError(f"{file} cannot be written; choose another {option}")
+
+
+def _next_steps(folder: Path, result: object) -> Iterator[str]:
+    yield from ("", f"Run folder: {folder}")
+    if isinstance(result, RankResult):
+        yield f"Report:     {folder / runs.REPORT}"
+    if isinstance(result, RankResult) and result.alignment.validation:
+        command = shlex.join(["colonnade", "prune", str(folder)])
+        yield f"To review:  mark keep or drop in its review.xlsx or review.csv, then run: {command}"

@@ -1,58 +1,38 @@
 """A selection as a chart, with a panel for the set and one for each question."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from colonnade.display.drawing import BLUE, GREY, MOST_BARS, ORANGE, Panel, bars, height_of, short, styled
 from colonnade.display.selection import label
-from colonnade.display.text import METRICS, number, printable
+from colonnade.display.text import METRICS, number
 from coordinator.selection.answers import Selection
 from coordinator.selection.units import spell
-
-_BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
-_FEWEST_BARS, _BARS = 3, 15
-_LONGEST_NAME = 36
-_STYLE: Any = {
-    "text.parse_math": False,  # Names come from users' files.
-    "svg.fonttype": "none",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "axes.titleweight": "bold",
-    "axes.titlesize": 11,
-    "font.size": 9,
-}
-
-Panel = Callable[[Axes], None]
 
 
 def draw(selection: Selection, path: Path) -> None:
     """The path's suffix chooses the format."""
-    panels = list(_Panels(selection).all())
+    panels = list(Panels(selection).all())
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG viewer has fonts of its own.
+    with styled():
         figure, heights = Figure(dpi=130, layout="constrained"), [0.0] * rows
         grid = figure.add_gridspec(rows, columns)
         for position, panel in enumerate(panels):
             panel(axes := figure.add_subplot(grid[position]))
-            height = 2.8 if axes.lines else 0.26 * max(len(axes.patches), _FEWEST_BARS)
-            heights[position // columns] = max(heights[position // columns], height)
+            heights[position // columns] = max(heights[position // columns], height_of(axes))
         grid.set_height_ratios(heights)
         figure.set_size_inches(6 * columns, sum(heights) + 0.8 * rows)
         figure.savefig(path)
 
 
-class _Panels:
+class Panels:
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
 
@@ -68,15 +48,15 @@ class _Panels:
             yield self._least
         if selection.worth:
             added = {each.name: each.gain_added or 0 for each in selection.worth}
-            yield partial(_bars, "What each is worth", "gain added", added)
+            yield partial(bars, "What each is worth", "gain added", added)
             yield self._savings
         if selection.returns:
             yield self._returns
         if lost := {each.feature: each.gain_lost or 0 for each in selection.why if each.added}:
-            yield partial(_bars, "What forcing a feature in would cost", "gain lost", lost)
-        top = sorted(selection.selected, key=lambda row: -row.gain)[:_BARS]
-        part = f": the top {_BARS} of {len(selection.selected):,}" if len(selection.selected) > _BARS else ""
-        yield partial(_bars, f"Selected{part}", "gain", {label(row): row.gain for row in top})
+            yield partial(bars, "What forcing a feature in would cost", "gain lost", lost)
+        top = sorted(selection.selected, key=lambda row: -row.gain)[:MOST_BARS]
+        part = f": the top {MOST_BARS} of {len(selection.selected):,}" if len(selection.selected) > MOST_BARS else ""
+        yield partial(bars, f"Selected{part}", "gain", {label(row): row.gain for row in top})
         if selection.capacities:
             yield self._usage
 
@@ -84,18 +64,18 @@ class _Panels:
         return spell(amount, self._selection.units.get(resource, ""))
 
     def _scale(self, axis: Axis, resource: str) -> None:
-        axis.set_label_text(_name(resource))
+        axis.set_label_text(short(resource))
         axis.set_major_locator(MaxNLocator(5))
         axis.set_major_formatter(FuncFormatter(lambda amount, _: self._spell(resource, float(f"{amount:.12g}"))))
 
     def _gain_curve(self, resource: str, axes: Axes) -> None:
         selection = self._selection
         points = {point.capacity: point.best.gain for point in selection.curves[resource] if point.best}
-        axes.plot(list(points), list(points.values()), "o-", color=_BLUE, markersize=4)
+        axes.plot(list(points), list(points.values()), "o-", color=BLUE, markersize=4)
         if resource in selection.capacities:
-            axes.plot(selection.capacities[resource], selection.gain, "D", color=_ORANGE, label="given capacity")
+            axes.plot(selection.capacities[resource], selection.gain, "D", color=ORANGE, label="given capacity")
             axes.legend(frameon=False, loc="lower right")
-        axes.set(title=f"Gain against {_name(resource)}", ylabel="gain")
+        axes.set(title=f"Gain against {short(resource)}", ylabel="gain")
         self._scale(axes.xaxis, resource)
 
     def _validation_curve(self, resource: str, axes: Axes) -> None:
@@ -104,16 +84,16 @@ class _Panels:
         }
         metric = next(iter(next(iter(points.values()))))
         values, errors = ([each[key] for each in points.values()] for key in (metric, "standard_error"))
-        axes.errorbar(list(points), values, errors, fmt="o-", color=_BLUE, ecolor=_GREY, markersize=4)
-        axes.set(title=f"Validation against {_name(resource)}", ylabel=f"{METRICS[metric]} ± one standard error")
+        axes.errorbar(list(points), values, errors, fmt="o-", color=BLUE, ecolor=GREY, markersize=4)
+        axes.set(title=f"Validation against {short(resource)}", ylabel=f"{METRICS[metric]} ± one standard error")
         self._scale(axes.xaxis, resource)
 
     def _trade(self, axes: Axes) -> None:
         selection, trade = self._selection, self._selection.trade
         assert trade
         amounts = ([point.usage[resource] for point in trade.points] for resource in trade.resources)
-        axes.plot(*amounts, "o-", color=_BLUE, markersize=4)
-        axes.plot(*(selection.usage[resource] for resource in trade.resources), "D", color=_ORANGE, label="selected")
+        axes.plot(*amounts, "o-", color=BLUE, markersize=4)
+        axes.plot(*(selection.usage[resource] for resource in trade.resources), "D", color=ORANGE, label="selected")
         axes.legend(frameon=False)
         axes.set_title(f"Capacities that reach a gain of {number(selection.target or 0)}")
         for axis, resource in zip((axes.xaxis, axes.yaxis), trade.resources, strict=True):
@@ -141,26 +121,11 @@ class _Panels:
         whole = {**self._selection.usage, **self._selection.capacities}
         shares = {name: 100 * each / (whole[of] or each or 1) for (name, of), each in amounts.items()}
         texts = [f"{self._spell(of, each)} of {self._spell(of, whole[of])}" for (_, of), each in amounts.items()]
-        _bars(title, "% of the capacity", shares, axes, texts)
+        bars(title, "% of the capacity", shares, axes, texts)
 
     def _returns(self, axes: Axes) -> None:
         returns = {}
         for each in self._selection.returns:
             for amount, rate in ((each.unit, each.gain_per_money), (each.further, each.further_gain_per_money)):
                 returns[f"{each.resource}: next {self._spell(each.resource, amount)}"] = rate
-        _bars("Return on more capacity", "gain / price", returns, axes)
-
-
-def _bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, texts: list[str] | None = None) -> None:
-    bars = axes.barh(range(len(values)), list(values.values()), 0.6, color=_BLUE)
-    axes.bar_label(bars, texts or [*map(number, values.values())], padding=3)
-    axes.set_yticks(range(len(values)), map(_name, values))
-    axes.margins(x=0.4 if texts else 0.15)
-    axes.set(title=title, xlabel=measure, ylim=(max(len(values), _FEWEST_BARS) - 0.4, -0.6))
-    if min(values.values(), default=0) >= 0:
-        axes.set_xlim(left=0)
-
-
-def _name(text: str) -> str:
-    text, half = printable(text), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+        bars("Return on more capacity", "gain / price", returns, axes)

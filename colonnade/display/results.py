@@ -1,50 +1,68 @@
 """Results as text for a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from colonnade.display import findings
 from colonnade.display.selection import SelectionText
-from colonnade.display.text import METRICS, count, model_lines, number, printable, scores, table
-from coordinator.results import (
-    Alignment,
-    CheckResult,
-    Coverage,
-    CurvePoint,
-    Ranked,
-    RankResult,
-    Result,
-    RunResult,
-    TrainResult,
-)
+from colonnade.display.text import METRICS, count, listed, measure_of, model_lines, number, printable, scores, table
+from coordinator.results import Alignment, CheckResult, Coverage, RankResult, Result, RunResult, TrainResult
 from coordinator.selection.answers import Selection
 
-
-def render(result: Result | CheckResult | Selection, ranks: int | None = None) -> str:
-    """`ranks` cuts a long ranking or selection short."""
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in _sections(result, ranks)) + "\n"
+if TYPE_CHECKING:
+    from colonnade.predictions import Summary
 
 
-def _sections(result: Result | CheckResult | Selection, ranks: int | None) -> Iterator[list[str]]:
+def render(result: Result | CheckResult | Selection, ranks: int | None = None, label: str = "") -> str:
+    """`ranks` cuts long lists short."""
+    return _joined(_sections(result, ranks, label or "the label")) + "\n"
+
+
+def scored(summary: "Summary") -> str:
+    sites = [
+        [site.site, f"{site.rows:,}", f"{site.without_id:,}", f"{summary.unscored[site.site]:,}"]
+        for site in summary.sites
+    ]
+    sections = [
+        [
+            f"Scored {count(summary.rows, 'row')} for {summary.label} with model {summary.model}",
+            *table(["site", "rows", "without an ID", "not scored, as another site lacks them"], sites, "<>>>"),
+        ]
+    ]
+    if names := list(dict.fromkeys([*summary.missing, *summary.unseen])):
+        rows = [[name, *(f"{each.get(name, 0):,}" for each in (summary.missing, summary.unseen))] for name in names]
+        title = "A missing number counts as the training mean, and an unseen or rare category as other"
+        sections.append([title, *table(["in", "missing", "unseen"], rows, "<>>")])
+    if summary.labelled:
+        quality = scores(summary.metrics) if summary.metrics else "they hold only one class"
+        sections.append([f"On {count(summary.labelled, 'labelled row')}: {quality}"])
+    return _joined(sections)
+
+
+def _joined(sections: Iterable[list[str]]) -> str:
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
+
+
+def _sections(result: Result | CheckResult | Selection, ranks: int | None, label: str) -> Iterator[list[str]]:
     if isinstance(result, Result):
         yield _alignment(result.alignment)
     if isinstance(result, CheckResult):
         yield [f"{result.shared:,} shared rows", *_coverage(result.sites, result.shared)]
     if isinstance(result, RankResult):
-        yield _ranking(result.ranking, ranks)
+        yield from _ranking(result, ranks)
     if isinstance(result, TrainResult):
         effort = f"Converged in {result.rounds} rounds" + (f" and {result.passes} passes." if result.passes else ".")
-        yield [*model_lines("Model", result), effort]
+        yield [*model_lines("Model", result, result.standard_errors), effort]
         if result.validation:
             yield [f"On {result.alignment.validation:,} validation rows: {scores(result.validation)}"]
     if isinstance(result, RunResult):
-        yield _curve(result.curve, len(result.chosen))
-        yield model_lines(f"Chosen: {count(len(result.chosen), 'feature')}", result.model)
-        yield [f"On {result.alignment.test:,} untouched test rows: {scores(result.test)}"]
-        if result.selection:
-            yield from SelectionText(result.selection, ranks).sections()
+        yield from _pruning(result, ranks)
     if isinstance(result, Selection):
         yield from SelectionText(result, ranks).sections()
     if isinstance(result, Result) and result.notes:
         yield [f"Note: {note}" for note in result.notes]
+    if isinstance(result, RunResult):
+        yield findings.decision(result, label)
 
 
 def _alignment(alignment: Alignment) -> list[str]:
@@ -65,31 +83,44 @@ def _coverage(sites: Sequence[Coverage], shared: int) -> list[str]:
     return table(["site", "features", "rows", "shared", ""], rows, "<>>><")
 
 
-def _ranking(ranking: Sequence[Ranked], most: int | None) -> list[str]:
-    rows = [
-        [str(place), entry.feature, *(f"{bits:z.4f}" for bits in (entry.relevance, entry.redundancy, entry.score))]
-        for place, entry in enumerate(ranking[:most], 1)
-    ]
-    rest = (
-        [f"  and {len(ranking) - len(rows)} more (see --json, or the run folder)"] if len(rows) < len(ranking) else []
-    )
-    header = ["#", "feature", "relevance", "redundancy", "score"]
-    return ["Ranking by mRMR, in bits", *table(header, rows, "><>>>"), *rest]
+def _ranking(result: RankResult, most: int | None) -> Iterator[list[str]]:
+    yield _cut(f"Ranking by {findings.CRITERIA[result.criterion]}, in bits", *findings.ranking(result), most)
+    if result.flagged:
+        yield _cut("Flagged, as they may leak the label", *findings.flags(result), most)
+    if result.keep or result.drop:
+        yield [f"By review, kept: {listed(result.keep, most)}. Dropped: {listed(result.drop, most)}."]
+    if result.groups:
+        yield _cut("Near-copies, with their likeness", *findings.groups(result, most and 4), most and 10)
 
 
-def _curve(curve: Sequence[CurvePoint], chosen: int) -> list[str]:
-    metric = next(iter(curve[0].validation))
-    rows = [
-        [
-            str(point.size),
-            point.last,
-            number(point.validation[metric]),
-            f"± {number(point.validation['standard_error'])}",
-            "<- the smallest within one standard error of the best" if point.size == chosen else "",
-        ]
-        for point in curve
-    ]
-    return [
+def _pruning(result: RunResult, most: int | None) -> Iterator[list[str]]:
+    yield [
         "Pruning curve, on the validation rows",
-        *table(["top", "down to", METRICS[metric], "", ""], rows, "><><<"),
+        *table(*findings.curve(result)),
+        *filter(None, [findings.thinning(result)]),
+    ]
+    chosen = model_lines(f"Chosen: {count(len(result.chosen), 'feature')}", result.model)
+    yield chosen + [f"  {findings.BENDS}"] * bool(result.splines)
+    yield [f"On {result.alignment.test:,} untouched test rows: {scores(result.test)}"]
+    if baseline := result.baseline:
+        changes = {"Kept:   ": baseline.kept, "Dropped:": baseline.dropped, "Added:  ": baseline.added}
+        yield [
+            f"Against the baseline, on the test rows. {findings.REFITTED}",
+            *table(*findings.comparison(result)),
+            *(f"  {change} {listed(names, most and 12)}" for change, names in changes.items()),
+        ]
+    if len(result.contributions) > 1 and result.chosen:
+        metric = METRICS[measure_of(result.validation)]
+        whole = number(result.validation[measure_of(result.validation)])
+        yield [f"What each site adds to a validation {metric} of {whole}", *table(*findings.contributions(result))]
+    if result.selection:
+        yield from SelectionText(result.selection, most).sections()
+
+
+def _cut(title: str, header: list[str], rows: list[list[str]], sides: str, most: int | None) -> list[str]:
+    rest = len(rows) - len(rows[:most])
+    return [
+        title,
+        *table(header, rows[:most], sides),
+        *[f"  and {rest} more (see --json, or the run folder)"] * bool(rest),
     ]

@@ -1,11 +1,12 @@
 """Tables, numbers and models as plain text. Names come from users' files, so they are never read as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from rich.cells import cell_len
 
-from coordinator.model import Metrics, Model
+from coordinator.model import Metrics, Model, StandardErrors
 
 METRICS = {"auc": "AUC", "rmse": "RMSE", "log_loss": "log loss", "accuracy": "accuracy", "mae": "MAE"}
 
@@ -15,15 +16,49 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def model_lines(title: str, model: Model) -> list[str]:
+def model_lines(title: str, model: Model, errors: StandardErrors | None = None) -> list[str]:
+    return [f"{title} ({objective(model)})", *table(*model_table(model, errors))]
+
+
+def objective(model: Model) -> str:
     about = f"{model.loss} loss, l1 = {model.l1:g}, l2 = {model.l2:.3g}"
-    if model.positive_class:
-        about += f", positive class {model.positive_class}"
-    targets = model.intercept if isinstance(model.intercept, Mapping) else {"coefficient": model.intercept}
-    vectors: Any = model.coefficients if targets is model.intercept else {"coefficient": model.coefficients}
-    rows = [["(intercept)", *(f"{value:.6g}" for value in targets.values())]]
-    rows += [[name, *(f"{vectors[t][name]:.6g}" for t in targets)] for name in next(iter(vectors.values()))]
-    return [f"{title} ({about})", *table(["column", *targets], rows, "<" + ">" * len(targets))]
+    return about + (f", positive class {model.positive_class}" if model.positive_class else "")
+
+
+def model_table(model: Model, errors: StandardErrors | None = None) -> tuple[list[str], list[list[str]], str]:
+    """The arguments of `table`."""
+    vectors = _vectors(model, "coefficient")
+    if errors:
+        spreads = _vectors(errors, "standard error")
+        titles = ["standard error"] if len(vectors) == 1 else [f"± {name}" for name in spreads]
+        vectors = dict(
+            chain.from_iterable(zip(vectors.items(), zip(titles, spreads.values(), strict=True), strict=True))
+        )
+    rows = [
+        [name, *("undetermined" if each[name] is None else f"{each[name]:.6g}" for each in vectors.values())]
+        for name in next(iter(vectors.values()))
+    ]
+    return ["column", *vectors], rows, "<" + ">" * len(vectors)
+
+
+def _vectors(model: Any, title: str) -> dict[str, dict[str, Any]]:
+    if not isinstance(model.intercept, Mapping):
+        return {title: {"(intercept)": model.intercept, **model.coefficients}}
+    return {name: {"(intercept)": value, **model.coefficients[name]} for name, value in model.intercept.items()}
+
+
+def measure_of(metrics: Metrics) -> str:
+    """The key of the leading one."""
+    return "auc" if "auc" in metrics else "rmse"
+
+
+def interval(metrics: Metrics) -> str:
+    return f"{number(metrics['low'])} to {number(metrics['high'])}"
+
+
+def listed(names: Sequence[str], most: int | None = 8) -> str:
+    shown = [*names] if most is None or len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown) or "none"
 
 
 def scores(metrics: Metrics) -> str:

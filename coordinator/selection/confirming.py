@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from coordinator import design, passes
+from coordinator import design
 from coordinator.align import Federation
 from coordinator.features import Feature
-from coordinator.fitting import Fitter, default_penalty, wants_logistic
+from coordinator.fitting import Fitter, wants_logistic
 from coordinator.jobs import Fitting
+from coordinator.publishing import publish
 from coordinator.selection.answers import Outcome, Pick, Selection
 from optimizer.pruning import smallest_adequate
-from protocol import messages_pb2 as pb
 
 
 def confirm(
@@ -44,12 +44,10 @@ def confirm(
         return selection
 
     columns = design.build(federation, survey, modelled, wants_logistic(federation, job))
-    fitter = Fitter(federation, columns, default_penalty(federation, job), job.max_rounds)
-    models = dict(zip(fitted, fitter.fit(list(fitted.values())), strict=True))
-    scored = (
-        passes.evaluate(federation.sites, columns, list(models.values()), pb.VALIDATION, held_out) if held_out else []
-    )
-    scores = dict(zip(models, scored or [], strict=False))
+    fitter = Fitter(federation, columns, job)
+    penalty = fitter.penalty_for(next(iter(fitted.values())))
+    models = dict(zip(fitted, fitter.fit([(each, penalty) for each in fitted.values()]), strict=True))
+    scores = dict(zip(models, fitter.validate(list(models.values())) or [], strict=False))
 
     def validated(outcome: Outcome) -> Outcome:
         return replace(outcome, validation=scores.get(key(outcome.selected)))
@@ -59,7 +57,7 @@ def confirm(
         federation.note("The set that the search started from validates clearly better than the one it found.")
     return replace(
         selection,
-        model=fitter.describe(models[chosen]) if chosen in models else None,
+        model=publish(federation, columns, models[chosen]) if chosen in models else None,
         validation=scores.get(chosen),
         search=search and replace(search, start=validated(search.start)),
         least={name: validated(outcome) for name, outcome in selection.least.items()},

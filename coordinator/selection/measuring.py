@@ -1,17 +1,18 @@
 """Selection with the sites' help: they report storage, measure what features are worth, and confirm the answer."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from coordinator import design
 from coordinator.align import Federation
-from coordinator.features import Feature, Features, by_site
+from coordinator.features import Feature, Features, columns_of
 from coordinator.fitting import wants_logistic
 from coordinator.jobs import Run, Select
-from coordinator.rank import measure_pairs, measure_relevance, reads
+from coordinator.pairs import measure_pairs, places_of
+from coordinator.rank import measure_relevance
 from coordinator.selection.answers import Selection
 from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.selection.confirming import confirm
@@ -42,14 +43,25 @@ class Selector:
             catalog = with_cost(catalog, BYTES, self._storage(catalog))
         if budget.catalog is None or unlisted(FEATURES, budget):
             catalog = with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
-        self._problem = Problem(replace(budget, catalog=catalog))
+        self._pose(replace(budget, catalog=catalog))
+        federation.note(*self._doubts())
+
+    def _pose(self, budget: Budget) -> None:
+        self._problem = problem = Problem(budget)
         self._blank = {
             row: feature
             for row, feature in self._at_sites.items()
-            if catalog[row].gain is None and self._problem.allowed[row]
+            if problem.catalog[row].gain is None and problem.allowed[row]
         }
 
-        federation.note(*self._doubts())
+    def leave_out(self, names: Collection[str]) -> None:
+        """Features that are flagged or dropped, unless the budget requires them."""
+        problem = self._problem
+        barred = {problem.catalog[row].feature for row, f in self._at_sites.items() if f.quantised(0).name in names}
+        if required := sorted(name for name in barred if problem.numbers[name] in problem.required):
+            self._federation.note(f"The selection requires {', '.join(required)}, though flagged or dropped.")
+        if barred := barred.difference(required):
+            self._pose(replace(problem.budget, exclude=[*problem.budget.exclude, *sorted(barred)]))
 
     def _doubts(self) -> Iterator[str]:
         """What is allowed in a catalog, but is often a slip."""
@@ -67,7 +79,7 @@ class Selector:
         problem, sites = self._problem, self._federation.sites
         given = np.array([row.gain or 0.0 for row in problem.catalog])
         unknown = [feature for feature in dict.fromkeys(self._blank.values()) if feature not in known]
-        measured = {**known, **measure_relevance(self._federation, self._job, unknown)}
+        measured = {**known, **measure_relevance(self._federation, self._job, unknown).values}
         relevance = np.zeros(len(given))
         relevance[list(self._blank)] = [measured[feature] / BIT for feature in self._blank.values()]
         joint = self._blank and problem.budget.gains == "joint"
@@ -81,9 +93,8 @@ class Selector:
         """Bytes for each row of the table."""
         federation, sizes = self._federation, dict[Feature, float]()
         whole = {feature: None for row, feature in self._at_sites.items() if not catalog[row].quantise}
-        for groups in reads(federation, by_site(whole, len(federation.sites))):
-            federation.sites.progress("Measuring storage", len(sizes), len(whole))
-            requests = [pb.Request(storage=pb.Storage(columns=[f.column for f in group])) for group in groups]
+        for groups in federation.portions(whole, "Measuring storage"):
+            requests = [pb.Request(storage=pb.Storage(columns=columns_of(group))) for group in groups]
             for group, reply in zip(groups, federation.sites.ask_each(requests), strict=True):
                 sizes.update(zip(group, reply.sizes.bytes, strict=True))
         return {row: (catalog[row].quantise or 0) / 8 or sizes[feature] for row, feature in self._at_sites.items()}
@@ -124,12 +135,12 @@ class Selector:
     def _order(self, priorities: Sequence[Floats], varied: int) -> list[Feature]:
         """Features that are required or asked about come first."""
         federation, problem, rows = self._federation, self._problem, list(self._blank)
-        places = np.array([(feature.site, feature.column) for feature in self._blank.values()])
+        places = places_of([*self._blank.values()])
 
         def overlaps(pairs: Indices) -> Floats:
             """The squared correlation at which two Gaussian columns would share as much information."""
             federation.sites.progress("Looking for near-copies", 0, 0)
-            return 1 - 4.0 ** -(measure_pairs(federation, places[pairs], self._job.estimator == "corrected") / BIT)
+            return 1 - 4.0 ** -(measure_pairs(federation, places[pairs], self._job.corrected) / BIT)
 
         named = problem.required | {*problem.why}
         first = [row for row in rows if problem.features[row] in named]

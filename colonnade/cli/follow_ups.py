@@ -1,0 +1,144 @@
+"""The analyst's commands that carry on from a run folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from colonnade import runs
+from colonnade.cli import options
+from colonnade.cli.output import Output, ScoreOutput
+from colonnade.cli.submitting import given, leave, outcome, submit
+from colonnade.runs import FederationFiles, SiteFiles
+from coordinator.jobs import Predict, Rank, Run
+from coordinator.model import Model
+from coordinator.results import RunResult
+from protocol.errors import ColonnadeError
+
+_run_dir = click.argument("run_dir", type=click.Path(path_type=Path))
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@_run_dir
+@click.option("--sheet", type=_FILE, metavar="FILE", help="The marked sheet, if it is not in the run folder.")
+@click.option("--top", type=int, help="How many features to rank. By default, as stored.")
+@options.baseline
+@options.splines
+@options.fitting("as stored, or 1/n")
+@options.moved
+@options.detach
+@options.out
+@options.as_json
+def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
+    """Rank again as the review sheet says, and find the smallest adequate model.
+
+    Example: colonnade prune runs/first
+    """
+    from colonnade import review
+
+    stored = runs.read(run_dir)
+    if not isinstance(stored.job, Rank):
+        raise ColonnadeError(f"{run_dir} holds no ranking; prune a folder from `rank --out` or `run`")
+    sites = _moved(run_dir, stored.sites, {name: settings.pop(name) for name in ("engine", "federation", "key")})
+    marks = review.read(run_dir, stored.result, sheet)
+    changes = given(settings | {"baseline": settings["baseline"] or None, "copies": True})
+    changes |= {mark: marks.marked(mark) for mark in ("keep", "drop")}
+    job = Run(**vars(stored.job) | changes)
+    try:
+        submit(sites, job, Output(as_json, out, run_dir / "pruned"), detach)
+    except ColonnadeError as error:
+        raise marks.locate(error) from None
+
+
+@click.command()
+@_run_dir
+@click.option(
+    "--site",
+    "files",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A simulated site's rows to score. Repeat it. By default, the run's own files.",
+)
+@click.option("--model", type=click.Choice(["chosen", "baseline", "selection"]), default="chosen", help="Of a run.")
+@click.option("--out", type=_FILE, metavar="FILE", help="A new .csv or .parquet.  [default: RUN_DIR/predictions.csv]")
+@click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to score the model on.")
+@click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
+@click.option("--id", metavar="COLUMN", help="By default, as stored.")
+@click.option("--policy", metavar="FILE", help="By default, as stored.")
+@options.moved
+@options.detach
+@options.as_json
+def predict(
+    run_dir: Path,
+    model: str,
+    out: Path | None,
+    truth: str | None,
+    plot: Path | None,
+    as_json: bool,
+    detach: bool,
+    **settings: Any,
+) -> None:
+    """Score new rows with the model of a `run`, `prune` or `train`.
+
+    A deployed site scores the table that its policy names, once its operator has approved.
+
+    Example: colonnade predict runs/first --site new/bank.csv --site new/telecom.csv --out scores.csv
+    """
+    stored = runs.read(run_dir)
+    job = Predict(model=_model(run_dir, stored.result, model).name)
+    settings["files"] = _by_site(settings["files"], [site.site for site in stored.result.alignment.sites]) or None
+    sites = _moved(run_dir, stored.sites, settings)
+    if detach:
+        leave(sites, job, as_json, bool(out or plot or truth))
+        return
+    output = ScoreOutput(as_json, out, run_dir / "predictions.csv", plot)
+    output.check()
+    if truth or plot:
+        from colonnade.truth import Truth
+        from site_agent.policy import Rules
+
+        own, policy = (sites.paths, sites.policy) if isinstance(sites, SiteFiles) else ([], None)
+        known = Truth.read([truth] if truth else own, sites.id or "id", stored.job.label, Rules.read(policy).spelling)
+        output = replace(output, truth=known)
+    output.deliver(outcome(sites, job, run_dir / runs.MODELS))
+
+
+COMMANDS = prune, predict
+
+
+def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str, Any]) -> SiteFiles | FederationFiles:
+    if misplaced := given(settings).keys() - vars(sites).keys():
+        kind = "simulated" if isinstance(sites, SiteFiles) else "deployed"
+        raise click.UsageError(
+            f"{run_dir} is a {kind} run, so --{min(misplaced).replace('files', 'site')} does not apply"
+        )
+    return replace(sites, **given(settings))
+
+
+def _model(run_dir: Path, result: Any, which: str) -> Model:
+    holder = result if which == "chosen" else getattr(result, which, None)
+    model = holder if isinstance(holder, Model) else getattr(holder, "model", None)
+    if model is None:
+        hint = "leave out --model" if isinstance(result, RunResult | Model) else "use a folder from `run` or `train`"
+        raise ColonnadeError(f"{run_dir} holds no {which} model; {hint}")
+    return model
+
+
+def _by_site(files: Sequence[str], sites: Sequence[str]) -> dict[str, str]:
+    """A file is for the site that it is given with, or else for the one in its name, as in bank_new.csv."""
+    named: dict[str, str] = {}
+    for text in files:
+        site = next((site for site in sites if text.startswith(f"{site}=")), None)
+        file = text.removeprefix(f"{site}=") if site else text
+        held = [each for each in sites if each.casefold() in Path(file).stem.casefold()]
+        held = [each for each in held if not any(each != other and each in other for other in held)]
+        site = site or (held[0] if len(held) == 1 else None)
+        if site is None or site in named:
+            raise click.UsageError(
+                f"cannot tell which site {file} is for; give one --site NAME=FILE for each of {', '.join(sites)}"
+            )
+        named[site] = file
+    return named

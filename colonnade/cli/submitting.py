@@ -1,0 +1,45 @@
+"""Takes a job to simulated or deployed sites."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+import colonnade
+from colonnade.cli import jobs
+from colonnade.cli.output import Output
+from colonnade.progress import progress_display
+from colonnade.runs import FederationFiles, SiteFiles, Stored
+from coordinator.jobs import Job, Predict
+
+
+def given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def submit(sites: SiteFiles | FederationFiles, job: Job, output: Output, detach: bool = False) -> None:
+    if detach:
+        leave(sites, job, output.as_json, bool(output.named or output.chart))
+        return
+    output.check()
+    with tempfile.TemporaryDirectory() as models:
+        output.deliver(Stored(sites, job, outcome(sites, job, Path(models))), Path(models))
+
+
+def leave(sites: SiteFiles | FederationFiles, job: Job | Predict, as_json: bool, with_outputs: bool) -> None:
+    if isinstance(sites, SiteFiles) or with_outputs:
+        raise click.UsageError("--detach needs --federation, and leaves --out and --chart to `colonnade jobs fetch`")
+    jobs.leave(sites, job, as_json)
+
+
+def outcome(sites: SiteFiles | FederationFiles, job: Job | Predict, models: Path) -> Any:
+    """`models` is where simulated sites keep theirs."""
+    if isinstance(sites, FederationFiles):
+        return jobs.attend(sites, job)
+    with (
+        progress_display() as progress,
+        colonnade.Simulation(**vars(sites), models=models, progress=progress) as running,
+    ):
+        return running.submit(job)

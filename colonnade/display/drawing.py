@@ -1,0 +1,54 @@
+"""What all charts share."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+
+from colonnade.display.text import number, printable
+
+BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
+FEWEST_BARS, MOST_BARS = 3, 15
+_LONGEST_NAME = 36
+_STYLE: Any = {
+    "text.parse_math": False,  # Names come from users' files.
+    "svg.fonttype": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlesize": 11,
+    "font.size": 9,
+}
+
+Panel = Callable[[Axes], None]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG viewer has fonts of its own.
+        yield
+
+
+def height_of(axes: Axes) -> float:
+    """In inches, without the title and the labels."""
+    return 0.26 * max(len(axes.patches), FEWEST_BARS) if axes.yaxis_inverted() else 2.8
+
+
+def bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, texts: list[str] | None = None) -> None:
+    drawn = axes.barh(range(len(values)), list(values.values()), 0.6, color=BLUE)
+    axes.bar_label(drawn, texts or [*map(number, values.values())], padding=3)
+    axes.set_yticks(range(len(values)), map(short, values))
+    axes.margins(x=0.4 if texts else 0.15)
+    axes.set(title=title, xlabel=measure, ylim=(max(len(values), FEWEST_BARS) - 0.4, -0.6))
+    if min(values.values(), default=0) >= 0:
+        axes.set_xlim(left=0)
+
+
+def short(text: str) -> str:
+    text, half = printable(text), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"

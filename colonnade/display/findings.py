@@ -1,0 +1,131 @@
+"""A run's findings in words and tables, which the terminal and the report both show."""
+
+import math
+
+from colonnade.display.text import METRICS, count, interval, listed, measure_of, number
+from coordinator.model import Metrics
+from coordinator.results import RankResult, RunResult
+
+CRITERIA = {"mrmr": "mRMR", "miq": "MIQ", "jmi": "JMI", "cmim": "CMIM"}
+REFITTED = "Its features are refitted here, so this is not the production model."
+BENDS = "A column such as x[2,5] is a bend in a spline: x, held between 2 and 5."
+
+Table = tuple[list[str], list[list[str]], str]
+"""The header, the rows, and < or > for each column's side."""
+
+
+def decision(result: RankResult, label: str) -> list[str]:
+    """Two sentences: what to do, and on what evidence."""
+    offered = count(sum(site.columns for site in result.alignment.sites), "feature")
+    if not isinstance(result, RunResult):
+        first = listed([entry.feature for entry in result.ranking[:3]])
+        return [f"Of {offered}, the ranking for {label} begins with {first}.", "No model has been fitted yet."]
+    key, rows = measure_of(result.test), f"On {result.alignment.test:,} untouched test rows"
+    if not result.predictive:
+        rest = " but those that are flagged" if any(flag.left_out for flag in result.flagged) else ""
+        return [
+            f"The ranking finds information about {label} that no model here can use, as with interactions or outliers."
+            if result.informative
+            else f"Nothing is informative about {label} among the {offered}{rest}.",
+            f"No model beat a constant by more than chance on {result.alignment.validation:,} validation rows, so "
+            + ("only what the review kept is chosen." if result.chosen else "no feature is chosen."),
+        ]
+    if not (baseline := result.baseline):
+        sites = listed([each.site for each in result.contributions if each.chosen])
+        return [
+            f"Use {len(result.chosen):,} of the {offered} to predict {label}, from {sites}.",
+            f"{rows} that gives an {METRICS[key]} of {_with_interval(result.test)}.",
+        ]
+    gain = _gain(result.test, baseline.test)
+    clear = abs(gain) > 1.96 * math.hypot(result.test["standard_error"], baseline.test["standard_error"])
+    today, chosen = f"today's {count(len(baseline.features), 'feature')}", len(result.chosen)
+    if not (baseline.added or baseline.dropped):
+        advice = f"Stay with {today} to predict {label}: pruning chose just those."
+    elif gain < 0 if clear else chosen >= len(baseline.features):
+        advice = f"Stay with {today} to predict {label}: the {chosen:,} that pruning chose are not clearly better."
+    else:
+        changes = f"keep {len(baseline.kept):,}, drop {len(baseline.dropped):,} and add {len(baseline.added):,}"
+        advice = f"Go from {today} to {chosen:,} to predict {label}: {changes}."
+    verdict = f"a clear {'gain' if gain > 0 else 'loss'}" if clear else "which is within the noise"
+    scores = f"from {_with_interval(baseline.test)} to {_with_interval(result.test)}"
+    return [advice, f"{rows} the {METRICS[key]} goes {scores}, {verdict}."]
+
+
+def ranking(result: RankResult) -> Table:
+    rows = [
+        [str(place), entry.feature, *(f"{bits:z.4f}" for bits in (entry.relevance, entry.redundancy, entry.score))]
+        for place, entry in enumerate(result.ranking, 1)
+    ]
+    return ["#", "feature", "relevance", "redundancy", "score"], rows, "><>>>"
+
+
+def flags(result: RankResult) -> Table:
+    fates = dict.fromkeys(result.keep, "kept by review")
+    rows = [
+        [f.feature, f.reason, "left out" if f.left_out else fates.get(f.feature, "ranked, but not pruned unless kept")]
+        for f in result.flagged
+    ]
+    return ["feature", "reason", "outcome"], rows, "<<<"
+
+
+def groups(result: RankResult, most: int | None) -> Table:
+    rows = [
+        [group.feature, listed([f"{name} ({likeness:.2f})" for name, likeness in group.copies.items()], most)]
+        for group in result.groups or ()
+    ]
+    return ["feature", "near-copies"], rows, "<<"
+
+
+def curve(result: RunResult) -> Table:
+    key, bent = measure_of(result.test), any(point.with_splines for point in result.curve)
+    chosen = "<- the smallest within one standard error of the best" if result.predictive else ""
+    rows = [
+        [
+            str(point.size),
+            point.last,
+            number(point.validation[key]),
+            f"± {number(point.validation['standard_error'])}",
+            *[number(point.with_splines[key]) if point.with_splines else ""] * bent,
+            chosen if point.size == result.top else "",
+        ]
+        for point in result.curve
+    ]
+    return ["top", "down to", METRICS[key], "", *["with splines"] * bent, ""], rows, "><><" + ">" * bent + "<"
+
+
+def thinning(result: RunResult) -> str:
+    if not (gone := result.top - len(result.chosen)):
+        return ""
+    return f"Of the top {result.top}, thinning left out {gone} that added next to nothing to the rest."
+
+
+def comparison(result: RunResult) -> Table:
+    key, models = measure_of(result.test), {"chosen": (result.chosen, result.test)}
+    if result.baseline:
+        models = {"baseline": (result.baseline.features, result.baseline.test), **models}
+    rows = [[name, f"{len(names):,}", number(test[key]), interval(test)] for name, (names, test) in models.items()]
+    return ["model", "features", METRICS[key], "95% interval"], rows, "<>><"
+
+
+def contributions(result: RunResult) -> Table:
+    key, new = measure_of(result.test), {*result.baseline.added} if result.baseline else None
+    rows = [
+        [
+            each.site,
+            str(len(each.chosen)),
+            *([] if new is None else [str(len(new.intersection(each.chosen)))]),
+            number(each.without[key]),
+            number(_gain(result.validation, each.without)) if each.chosen else "",
+        ]
+        for each in result.contributions
+    ]
+    header = ["site", "features", *([] if new is None else ["new"]), "without it", "gain"]
+    return header, rows, "<" + ">" * (len(header) - 1)
+
+
+def _gain(model: Metrics, rival: Metrics) -> float:
+    return model["auc"] - rival["auc"] if "auc" in model else rival["rmse"] - model["rmse"]
+
+
+def _with_interval(metrics: Metrics) -> str:
+    return f"{number(metrics[measure_of(metrics)])} (95% interval {interval(metrics)})"

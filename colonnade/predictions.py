@@ -1,0 +1,130 @@
+"""Scores for new rows, as their recipient has them after opening the sites' sealed parts."""
+
+import base64
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from colonnade.folders import new_file
+from colonnade.splitting import write_csv
+from colonnade.spreadsheets import as_text
+from coordinator.model import Metrics
+from coordinator.results import Coverage, SealedScores
+from optimizer.arrays import Floats
+from optimizer.metrics import sigmoid
+from protocol import predictions
+from protocol.handshake import Identity
+
+if TYPE_CHECKING:
+    from colonnade.truth import Comparison
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    model: str
+    label: str
+    rows: int
+    sites: Sequence[Coverage]
+    """Those that have a part in the model."""
+    unscored: Mapping[str, int]
+    """By site, the IDs that another of them lacks."""
+    missing: Mapping[str, int]
+    """Empty cells, by feature or, for fewer rows than a policy's min_rows, by site."""
+    unseen: Mapping[str, int]
+    """Likewise, categories that training did not see, or saw too seldom to name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Counts):
+    labelled: int
+    metrics: Metrics | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Predictions(Counts):
+    id: str
+    """The name of the ID column."""
+    ids: pa.Array = field(repr=False)
+    scores: Floats = field(repr=False)
+    """By target, then by row: the intercept plus the coefficients times the columns."""
+    classes: Sequence[str]
+    logistic: bool
+
+    @property
+    def table(self) -> pa.Table:
+        """The ID and the prediction. For classes, also each target's score and, if logistic, its probability."""
+        if not self.classes:
+            return pa.table([self.ids, self.scores[0]], [self.id, "prediction"])
+        ends = [""] if len(self.scores) == 1 else [f"={name}" for name in self.classes]
+        names, columns = [self.id, "prediction"], [self.ids, pa.array(self.classes).take(self.winners)]
+        for title, values in (("probability", self.probabilities if self.logistic else ()), ("score", self.scores)):
+            names += [title + end for end in ends[: len(values)]]
+            columns += list(values)
+        return pa.table(columns, names)
+
+    @property
+    def winners(self) -> pa.Array:
+        """Each row's position in `classes`."""
+        if len(self.scores) > 1:
+            return pa.array(self.scores.argmax(axis=0))
+        return pa.array((self.scores[0] >= (0 if self.logistic else 0.5)).astype(np.intp))
+
+    @property
+    def probabilities(self) -> Floats:
+        """Of the positive class or, scaled to add up to 1, of each class against the rest."""
+        if len(self.scores) == 1:
+            return sigmoid(self.scores)
+        logs = -np.logaddexp(0, -self.scores)
+        return np.exp(logs - np.logaddexp.reduce(logs))
+
+    def write(self, file: str | os.PathLike[str]) -> None:
+        """Parquet if the name says so, and otherwise CSV, where text that looks like a formula gets an apostrophe."""
+        table = self.table
+        with new_file(Path(file)) as draft:
+            if Path(file).suffix.lower() == ".parquet":
+                pq.write_table(table, draft)
+            else:
+                write_csv(pa.table([*map(_harmless, table.columns)], [*map(as_text, table.column_names)]), draft)
+
+    def summary(self, compared: "Comparison | None" = None) -> Summary:
+        counts = {each.name: getattr(self, each.name) for each in fields(Counts)}
+        labelled, metrics = (len(compared.true), compared.metrics) if compared else (0, None)
+        return Summary(**counts, labelled=labelled, metrics=metrics)
+
+
+def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
+    parts = [
+        predictions.unseal(base64.b64decode(text), recipient.signing_key, sealed.model, site)
+        for site, text in sealed.parts.items()
+    ]
+    first, ids = parts[0], predictions.unpack_ids(parts[0].ids)
+    scores = np.ldexp(predictions.decode([part.scores for part in parts]), first.exponent).reshape(-1, len(ids))
+    order = np.argsort(pc.utf8_length(ids).to_numpy(), kind="stable")  # They come sorted, and now 2 is before 10.
+    gaps = [each for part in parts for each in part.gaps]
+    return Predictions(
+        model=sealed.model,
+        label=first.label,
+        rows=len(ids),
+        sites=sealed.sites,
+        unscored={site.site: site.rows - site.without_id - len(ids) for site in sealed.sites},
+        missing={each.feature: each.missing for each in gaps if each.missing},
+        unseen={each.feature: each.unseen for each in gaps if each.unseen},
+        id=first.id_column,
+        ids=ids.take(order),
+        scores=scores[:, order],
+        classes=list(first.classes),
+        logistic=first.logistic,
+    )
+
+
+def _harmless(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if pa.types.is_floating(column.type) or not pc.any(pc.match_substring_regex(column, r"(^|[,;\s])\W")).as_py():
+        return column
+    return pa.array(map(as_text, column.to_pylist()))

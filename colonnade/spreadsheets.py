@@ -1,0 +1,12 @@
+"""Keeps users' text from being run as a formula when a CSV file is opened in a spreadsheet."""
+
+import re
+
+# A spreadsheet that expects another separator starts a cell after any of these.
+_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[\s"]*[=+@-])""")
+_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe wherever a formula could start."""
+    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell)

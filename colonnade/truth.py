@@ -1,0 +1,78 @@
+"""Sets predictions beside true labels that the analyst holds. No site sends a label to an analyst."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colonnade.predictions import Predictions
+from coordinator.model import Metrics
+from optimizer import metrics
+from optimizer.arrays import Floats
+from protocol.errors import ColonnadeError
+from site_agent.labels import Labels, labelled
+from site_agent.policy import Spelling
+from site_agent.table import open_table
+
+
+@dataclass(frozen=True)
+class Comparison:
+    label: str
+    classes: Sequence[str]
+    true: Floats
+    """Each labelled row's number, or its position in `classes`: one past the end for a class that the model lacks."""
+    predicted: Floats
+    """Likewise, except that for two classes it is the positive one's probability."""
+    metrics: Metrics | None
+
+
+@dataclass(frozen=True)
+class Truth:
+    label: str
+    ids: pa.Array
+    labels: Labels
+
+    @classmethod
+    def read(cls, files: Sequence[str], id: str, label: str, spelling: Spelling) -> "Truth":
+        """From the first file that has the label."""
+        for file in files:
+            table = open_table(Path(file), id, "name the ID column with --id", spelling)
+            if column := table.find(label):
+                cells = table.text(column)
+                known = labelled(label, cells, table.spelling)
+                if known.any():
+                    ids = table.ids(table.find(id) or id).filter(known)
+                    return cls(label, ids, Labels.parse(label, cells.filter(known), table.spelling))
+        raise ColonnadeError(f"no file has the label {label!r} to compare with; give one with --truth FILE")
+
+    def compare(self, predictions: Predictions) -> Comparison:
+        found = pc.index_in(predictions.ids, self.ids).fill_null(-1).to_numpy()
+        rows, classes = found >= 0, predictions.classes
+        if not rows.any() or (self.labels.names and not classes):
+            raise ColonnadeError(f"the scores are written, but no scored row has a true {self.label!r} of their kind")
+        true, scores = self.labels.values[found[rows]], predictions.scores[:, rows]
+        if not classes:
+            unit = float(abs(true - scores[0]).max()) or 1.0
+            residuals = metrics.Residuals(np.sort(true - scores[0]) / unit, unit)
+            return Comparison(self.label, classes, true, scores[0], residuals.metrics())
+        position = {name.casefold(): k for k, name in enumerate(classes)}
+        distinct, codes = np.unique(true, return_inverse=True)
+        true = np.array([position.get(self.labels.class_name(each).casefold(), len(classes)) for each in distinct])[
+            codes
+        ]
+        targets = range(len(classes))[-len(scores) :]
+        split = [
+            metrics.Scores(*(np.sort(s[(true == k) == side]) for side in (0, 1)))
+            for k, s in zip(targets, scores, strict=True)
+        ]
+        quality, predicted = metrics.over_targets(split), predictions.winners.to_numpy()[rows]
+        if quality:
+            quality["accuracy"] = float(np.mean(predicted == true))
+        if quality and not predictions.logistic:
+            del quality["log_loss"]
+        if len(scores) == 1:
+            predicted = metrics.sigmoid(scores[0]) if predictions.logistic else scores[0].clip(0, 1)
+        return Comparison(self.label, classes, true, predicted, quality)

@@ -1,0 +1,87 @@
+"""A site's part of a fitted model, as it stores it for prediction: its own encodings and coefficients."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from protocol import columns, storage
+from protocol import messages_pb2 as pb
+from protocol.arrays import unpack
+from protocol.errors import ColonnadeError
+from site_agent.alignment import Cohort
+from site_agent.cells import Text
+from site_agent.design import Design
+from site_agent.encoding import Encoding
+from site_agent.policy import Rules
+from site_agent.variants import Rounding, rounding_of
+
+_NAME = re.compile("[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class StoredFeature:
+    column: str
+    encoding: Encoding
+    rounding: Rounding | None
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """See Store and Part in messages.proto."""
+
+    name: str
+    sites: list[str]
+    label: str
+    classes: list[str]
+    logistic: bool
+    exponent: int
+    features: list[StoredFeature]
+    intercepts: list[float]
+    coefficients: list[list[float]]
+    """By target, for the standardised model columns."""
+
+    @classmethod
+    def of(cls, request: pb.Store, design: Design, cohort: Cohort, rules: Rules) -> "StoredModel":
+        features = [_feature(number, design, cohort, rules) for number in request.columns]
+        width = sum(len(feature.encoding.terms) for feature in features)
+        coefficients = [unpack(target.coefficients, np.float64, width).tolist() for target in request.targets]
+        intercepts = [target.intercept for target in request.targets]
+        if len(intercepts) != len(design.targets) or not np.isfinite(np.append(coefficients, intercepts)).all():
+            raise ColonnadeError("a model to store does not match the job's targets")
+        classes = [target.level for target in design.summary.targets if target.HasField("level")]
+        if len(classes) == 1:
+            classes.insert(0, cohort.labels.class_name(cohort.labels.values[cohort.rows.of(pb.TRAINING)].min()))
+        about = request.name, list(request.sites), cohort.label, classes, design.logistic, request.exponent
+        return cls(*about, features, intercepts, coefficients)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: Path | None
+
+    def put(self, model: StoredModel) -> None:
+        if file := self._file(model.name):
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            storage.save(file, model)
+
+    def get(self, name: str) -> StoredModel:
+        if not (file := self._file(name)) or not file.exists():
+            raise ColonnadeError(f"it has not stored a model {name}; train one on these sites")
+        if (model := storage.decode(file.read_bytes(), StoredModel, file)) is None:
+            raise ColonnadeError(f"its copy of model {name} is damaged; restore that file, or train again")
+        return model
+
+    def _file(self, name: str) -> Path | None:
+        if not _NAME.fullmatch(name):
+            raise ColonnadeError("a model's name is 12 hexadecimal digits, as a result gives it")
+        return self.folder and self.folder / f"{name}.json"
+
+
+def _feature(number: int, design: Design, cohort: Cohort, rules: Rules) -> StoredFeature:
+    encoding, rows, rounding = design.encodings[number], cohort.rows, None
+    name = rows.offered[columns.parts_of(number)[0]]
+    if (bits := columns.bits_of(number)) and not isinstance(whole := rows.table.read([name])[0], Text):
+        rounding, _ = rounding_of(whole, rows.training, bits, rules.min_count)
+    return StoredFeature(name, encoding, rounding)

@@ -1,0 +1,102 @@
+"""A site's part in prediction: the one output that is tied to rows, so it needs its operator's approval."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from protocol import messages_pb2 as pb
+from protocol import predictions, storage
+from protocol.arrays import Indices
+from protocol.errors import ColonnadeError
+from protocol.keys import Key, Seat
+from site_agent.alignment import Roll, open_data
+from site_agent.cells import Column, Text, gaps_of, parse
+from site_agent.ledger import Ledger, Release
+from site_agent.models import StoredFeature, StoredModel
+from site_agent.policy import Policy
+from site_agent.words import words_of
+
+
+class Scorer:
+    """The steps are `open` and `predict`."""
+
+    def __init__(self, model: StoredModel, site: str, policy: Policy, recipient: bytes) -> None:
+        self._model, self._site, self._policy, self._recipient = model, site, policy, recipient
+        self.columns = list(dict.fromkeys(feature.column for feature in model.features))
+
+    def open(self, request: pb.Recall, ledger: Ledger | None, key: Key) -> pb.Opened:
+        model, policy = self._model, self._policy
+        if request.HasField("id"):
+            policy.check_id(request.id)
+        if withdrawn := set(self.columns) - set(policy.offered(self.columns)):
+            raise ColonnadeError(f"the policy no longer offers {min(withdrawn)!r} (columns); train a model without it")
+        if ledger:
+            digests = (hashlib.sha256(data).hexdigest() for data in (storage.encode(model), self._recipient))
+            ledger.admit_release(Release(*digests), model.name, self._consequences())
+        self._table = table = open_data(policy, policy.new_rows)
+        if lacking := [name for name in self.columns if table.find(name) is None]:
+            raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
+        self._roll = Roll(table, table.find(policy.id) or policy.id, key)
+        return self._roll.summary
+
+    def predict(self, request: pb.Predict, key: Key) -> bytes:
+        model, (positions, ids) = self._model, self._roll.keep(request.shared)
+        if len(ids) * len(model.intercepts) > predictions.MAX_SCORES:
+            raise ColonnadeError(f"rows times classes are above the limit of {predictions.MAX_SCORES:,}; score fewer")
+        scores = np.repeat(np.array(model.intercepts)[:, None], len(ids), axis=1)
+        weights, gaps = iter(np.transpose(model.coefficients)), {}
+        for feature in model.features:
+            column = self._read(feature, positions)
+            for values in feature.encoding.apply(column):
+                scores += next(weights)[:, None] * values
+            gaps[f"{self._site}.{feature.column}"] = int(gaps_of(column).sum()), _unseen(feature, column)
+        if len(ids) < self._policy.rules.min_rows and gaps:  # By feature, they would describe those few rows.
+            missing, unseen = map(sum, zip(*gaps.values(), strict=True))
+            gaps = {self._site: (missing, unseen)}
+
+        seat, part = Seat(model.sites.index(self._site), len(model.sites)), pb.Part()
+        if seat.first:
+            part = pb.Part(label=model.label, classes=model.classes, logistic=model.logistic, exponent=model.exponent)
+            part.ids, part.id_column = predictions.pack_ids(ids), self._policy.id
+        part.scores = predictions.encode(key.derive("prediction", model.name), seat, scores)
+        part.gaps.extend(pb.Part.Gaps(feature=name, missing=n[0], unseen=n[1]) for name, n in gaps.items() if any(n))
+        return predictions.seal(part, self._recipient, model.name, self._site)
+
+    def _read(self, feature: StoredFeature, positions: Indices) -> Column:
+        """As the kind that it was in training, whatever these few cells look like."""
+        table, name = self._table, self._table.find(feature.column) or feature.column
+        spelling = replace(table.spelling, text=[name] if feature.encoding.categories else [])
+        column = parse(name, table.load([name])[0], spelling)[positions]
+        if feature.encoding.categories:
+            return column
+        if isinstance(column, Text):
+            if words_of(column.names, spelling).null_count < len(column.names):
+                raise ColonnadeError(
+                    f"column {name!r} held numbers or dates in training, and now holds words; "
+                    "mend them, or list them under missing = [...] in the policy"
+                )
+            return np.full(len(positions), np.nan)
+        return feature.rounding.apply(column) if feature.rounding else column
+
+    def _consequences(self) -> str:
+        model = self._model
+        others = [site for site in model.sites if site != self._site]
+        company = f"Each score also holds a part from {', '.join(others)}" if others else "No other site has a part"
+        weights = iter(np.abs(model.coefficients).max(axis=0) if model.features else ())
+        largest = dict.fromkeys(self.columns, 0.0)
+        for feature in model.features:
+            largest[feature.column] = max(largest[feature.column], *(next(weights) for _ in feature.encoding.terms))
+        columns = ", ".join(f"{name} ({weight:.2g})" for name, weight in largest.items()) or "none"
+        return (
+            f"It predicts {model.label!r}. Your columns in it, with their largest weights: {columns}. {company}. "
+            "The analyst gets the IDs too, for any rows that you offer from now on. Where one column carries most of "
+            "the weight, or the analyst has the others or a model much like this one, the scores show that column."
+        )
+
+
+def _unseen(feature: StoredFeature, column: Column) -> int:
+    """Cells whose category training did not see, or saw too seldom to name."""
+    if not (categories := feature.encoding.categories) or not isinstance(column, Text):
+        return 0
+    return int(np.count_nonzero(categories.codes(column) == len(categories.named)))

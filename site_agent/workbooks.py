@@ -1,0 +1,53 @@
+"""Reads a spreadsheet's first sheet with anything on it, as the text that saving it as CSV should give."""
+
+import csv
+import io
+import re
+import zipfile
+from pathlib import Path
+
+from protocol.errors import ColonnadeError
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods")
+MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+
+
+def read_workbook(path: Path, title: str) -> tuple[str, str]:
+    """The text and its separator."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    text = io.StringIO()
+    try:
+        _check_size(path, title)
+        with CalamineWorkbook.from_path(path) as book:
+            shown = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
+            sheets = (
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) for name in shown
+            )
+            csv.writer(text).writerows(map(_spelled, row) for row in next(filter(None, sheets), []))
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise OSError from error
+    return text.getvalue() or "\n", ","
+
+
+def _check_size(path: Path, title: str) -> None:
+    """A sheet is held as one rectangle, so a stray cell far away costs as much as a full table."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise ColonnadeError(f"{title} unpacks to over the limit of {MAX_BYTES >> 30} GiB; save it as CSV")
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            columns, rows = set(), b"0"
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
+                columns.add(cell[1])
+                rows = cell[2]
+            widths = (sum((letter - 64) * 26**k for k, letter in enumerate(each[::-1])) for each in columns)
+            if max(widths, default=0) * int(rows) > MAX_CELLS:
+                raise ColonnadeError(
+                    f"{title} spans over the limit of {MAX_CELLS:,} cells; clear stray cells, or save it as CSV"
+                )
+
+
+def _spelled(cell: object) -> object:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18 else cell

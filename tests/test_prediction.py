@@ -1,0 +1,167 @@
+import base64
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from colonnade import ColonnadeError, Predict, Simulation, Train
+from protocol import predictions
+from protocol.keys import Key, Seat
+from tests import pooled
+from tests.cases import mixed_table, row_sets, write
+from tests.federation import Federation
+
+COLUMNS = {"a": ["y", "n0", "n1", "colour"], "b": ["n2", "n3", "answer", "flag"]}
+
+
+def files_of(table, folder="."):
+    Path(folder).mkdir(exist_ok=True)
+    return write(
+        {site: table[[name for name in names if name in table]] for site, names in COLUMNS.items()}, Path(folder)
+    )
+
+
+def predicted(cli, files, *more):
+    summary = cli("predict", "run", *more, "--json", sites=files).json
+    return summary, pd.read_csv(summary["file"], index_col="id", keep_default_na=False)
+
+
+@pytest.mark.parametrize("command", [["train", "--l2=0.01"], ["train", "--splines", "--l1=0.01"], ["run", "--keep=*"]])
+@pytest.mark.parametrize("label", ["binary", "classes", "numeric"])
+def test_predictions_are_the_stored_coefficients_applied_to_the_pooled_table(cli, label, command):
+    table, new = mixed_table(0, rows=1000, label=label), mixed_table(1, rows=200).drop(columns="y")
+    new.loc[:4, "colour"], new.loc[5:6, "n0"], new.loc[7, "n2"] = "violet", np.nan, 1e7
+    result = cli(*command, "--label=y", "--out=run", "--json", sites=files_of(table)).json
+    _, found = predicted(cli, files_of(new, "new"))
+    expected = pooled.scores(new, result.get("model", result), table[row_sets(table) == "training"])
+    scores = found.prediction if label == "numeric" else found.filter(like="score").squeeze()
+    assert scores.to_numpy() == pytest.approx(expected, abs=1e-6, rel=1e-12)
+    if label == "classes":
+        assert list(found.prediction) == [["high", "low", "mid"][k] for k in expected.argmax(axis=1)]
+        assert found.filter(like="probability").sum(axis=1).to_numpy() == pytest.approx(1)
+    if label == "binary":
+        assert found.probability.to_numpy() == pytest.approx(expit(expected))
+        assert list(found.prediction) == list(expected > 0)
+
+
+def test_probabilities_are_within_a_hundredth_of_a_pooled_fit():
+    table, names = mixed_table(2, rows=1500), ["n0", "n2", "n3", "flag"]
+    with Simulation(files_of(table), engine="inline") as sites:
+        model = sites.submit(Train(label="y", features=names, holdout=0, l2=1 / 1500))
+        scored = sites.submit(Predict(model=model.name)).table.to_pandas()
+    fit = make_pipeline(StandardScaler(), LogisticRegression()).fit(table[names], table.y)
+    assert list(scored.id) == [*map(str, table.index)]
+    assert scored.probability.to_numpy() == pytest.approx(fit.predict_proba(table[names])[:, 1], abs=0.01)
+
+
+def test_gaps_unseen_categories_and_absent_ids_are_counted(cli):
+    cli("train", "--label=y", "--features=n0,colour,n2", "--l2=0.01", "--out=run", sites=files_of(mixed_table(0)))
+    new = mixed_table(1, rows=100)
+    new.loc[10:12, "colour"], new.loc[13:16, "n2"] = "violet", np.nan
+    files = write({"a_new": new[COLUMNS["a"]][:90], "b_new": new[COLUMNS["b"]][5:]})
+    summary, found = predicted(cli, [f"a={files[0]}", f"b={files[1]}"])
+    assert list(found.index) == list(range(5, 90))
+    assert (summary["unscored"], summary["missing"], summary["unseen"]) == (
+        {"a": 5, "b": 10},
+        {"b.n2": 4},
+        {"a.colour": 3},
+    )
+    summary, _ = predicted(cli, files_of(new[12:14], "few"))
+    assert (summary["missing"], summary["unseen"]) == ({"b": 1}, {"a": 1})
+
+
+def test_a_few_new_cells_are_read_as_the_kind_that_they_were_in_training(cli):
+    table = mixed_table(0, label="numeric").assign(colour=lambda t: t.colour.replace({"red": "1", "blue": "02"}))
+    model = cli(
+        "train", "--label=y", "--features=n0,colour", "--holdout=0", "--out=run", "--json", sites=files_of(table)
+    ).json
+    Path("a.csv").write_text("ID;Colour;n0\n=1+1;1;NA\n8;02;?\n")
+    _, found = predicted(cli, ["a.csv"])
+    new = pd.DataFrame({"colour": ["02", "1"], "n0": np.nan})
+    assert found.prediction.to_dict() == pytest.approx(
+        dict(zip(["8", "'=1+1"], pooled.scores(new, model, table), strict=True))
+    )
+    Path("a.csv").write_text("id,colour,n0\n1,1,high\n")
+    cli("predict", "run", sites=["a.csv"]).fails_with("'n0'", "now holds words")
+    Path("a.csv").write_text("id,colour\n1,1\n")
+    cli("predict", "run", sites=["a.csv"]).fails_with("lack the model's column 'n0'")
+    cli("predict", "run", sites=["b.csv"]).fails_with("needs site a")
+    cli("predict", "run", "--out=b.csv").fails_with("already exists")
+    cli("predict", "run", "--model=baseline").fails_with("no baseline model")
+
+
+def test_a_quantised_column_is_rounded_as_in_training(cli):
+    table = mixed_table(0, label="numeric")
+    cli("train", "--label=y", "--features=n0@2bit", "--holdout=0", "--out=run", sites=files_of(table))
+    _, found = predicted(cli, [])
+    means = table.n0.groupby(pd.qcut(table.n0, 4)).transform("mean")
+    assert found.prediction.to_numpy() == pytest.approx(np.polyval(np.polyfit(means, table.y, 1), means))
+
+
+@pytest.mark.parametrize("label", ["binary", "classes", "numeric"])
+def test_labelled_rows_are_plotted_and_scored(cli, label):
+    cli("run", "--label=y", "--baseline=n3", "--out=run", sites=files_of(mixed_table(0, label=label)))
+    new = mixed_table(1, label=label)
+    summary, found = predicted(cli, files_of(new, "new"), "--plot=fit.svg", "--model=baseline")
+    assert "600 rows" in Path("fit.svg").read_text()
+    if label == "numeric":
+        assert summary["metrics"]["rmse"] == pytest.approx(np.sqrt(np.mean((new.y - found.prediction) ** 2)))
+    else:
+        assert summary["metrics"]["accuracy"] == pytest.approx(np.mean(new.y == found.prediction))
+    if label == "binary":
+        assert summary["metrics"]["auc"] == pytest.approx(roc_auc_score(new.y, found.score))
+
+
+@pytest.mark.parametrize("sites", [1, 2, 5])
+def test_masked_parts_add_up_to_the_scores_and_alone_show_nothing(sites):
+    random, key = np.random.default_rng(sites), Key.fresh()
+    parts = random.normal(size=(sites, 3000)) * 10.0 ** random.integers(-6, 12, size=3000)
+    sent = [predictions.encode(key, Seat(site, sites), part) for site, part in enumerate(parts)]
+    assert (abs(predictions.decode(sent) - parts.sum(axis=0)) <= 1e-15 * abs(parts).sum(axis=0) + 1e-18).all()
+    assert sites == 1 or np.median(abs(predictions.decode(sent[1:]))) > 1e18
+
+
+def test_deployed_scores_need_approval_and_only_their_recipient_can_read_them(cli):
+    table, new = mixed_table(0), mixed_table(1, rows=80).rename(index="person-{:03}".format)
+    files, fresh = files_of(table), files_of(new, "new")
+    with Federation("parties", files, share_labels=True) as federation:
+        for site, file in zip("ab", fresh, strict=True):
+            federation.write_policy(site, share_labels=True, new_rows=str(file.absolute()))
+        federation.start_all()
+        model = cli("train", "--label=y", "--features=n0,n2", "--out=run", "--json", *federation.options()).json
+        for site in "ab":
+            assert "not approved for risk" in cli("predict", "run").err
+            policy = f"--policy={federation.policy(site)}"
+            [request] = cli("site", "pending", policy, "--json").json["pending"]
+            assert all(word in request["request"] for word in ("risk", model["name"], "n0" if site == "a" else "n2"))
+            cli("site", "approve", request["number"], policy)
+
+        found = pd.read_csv(cli("predict", "run", "--json").json["file"])
+        assert list(found.id) == list(new.index)
+        assert found.score.to_numpy() == pytest.approx(pooled.scores(new, model), abs=1e-6)
+        assert federation.audit("a")[-1]["kind"] in ("predict", "close")
+        assert "not approved for legal" in cli("predict", "run", f"--key={federation.key('legal')}").err
+
+        name = cli("predict", "run", "--detach", "--json").json["job"]
+        assert cli("jobs", "fetch", name, "--out=later.parquet", *federation.options()).status == 0
+        assert list(pd.read_parquet("later.parquet").score) == pytest.approx(list(found.score))
+        with federation.analyst() as analyst:
+            analyst._opened = lambda sealed: sealed
+            for site, text in analyst.fetch(name).parts.items():
+                assert b"person" not in base64.b64decode(text)
+                with pytest.raises(ColonnadeError, match="another key"):
+                    predictions.unseal(
+                        base64.b64decode(text), federation.member("hub").identity.signing_key, model["name"], site
+                    )
+        assert max(file.stat().st_size for file in Path("parties/hub.state").glob(f"job-{name}/*")) < 500
+
+        federation.write_policy("a", columns=["n1"])
+        assert "no longer offers 'n0'" in cli("predict", "run").err
+        federation.restart("hub")
+        assert "run `predict` again" in cli("jobs", "fetch", name, *federation.options()).err
