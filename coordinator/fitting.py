@@ -95,6 +95,7 @@ class Fitter:
         grams = (self._design.gram[np.ix_(columns, columns)] for columns in self._columns)
         solvers = {(k, target): self._solver(k, target, gram) for k, gram in enumerate(grams) for target in targets}
         fits = in_lockstep(solvers, self._answer)
+        self._trace({problem: fit.violation for problem, fit in fits.items() if fit.violation is not None})
         return [
             Fitted(
                 *model, [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets], trace

@@ -1,7 +1,7 @@
 """What an analyst gets back: names, scores, coefficients, metrics and counts. The fields are the JSON's keys."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from coordinator.model import Metrics, Model, StandardErrors
 from coordinator.selection.answers import Selection
@@ -136,11 +136,11 @@ class Diagnostics:
     """Of one target, on the test rows."""
 
     target: str | None
-    roc: Sequence[tuple[float, float]] = ()
+    roc: Sequence[tuple[float, float]] = field(default_factory=list)
     """Shares of the negative and of the positive rows above a threshold."""
-    calibration: Sequence[tuple[float, float, int]] = ()
+    calibration: Sequence[tuple[float, float, int]] = field(default_factory=list)
     """Mean probability, share of positives, and rows."""
-    residuals: Sequence[tuple[float, float, int]] = ()
+    residuals: Sequence[tuple[float, float, int]] = field(default_factory=list)
     """From, to, and rows. The end bins take in the tails."""
 
 

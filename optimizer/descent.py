@@ -36,6 +36,8 @@ class Fit:
     intercept: float
     coefficients: Floats
     status: Status
+    violation: float | None = None
+    """Of the optimality conditions, where it is known without a pass over the rows."""
 
 
 @dataclass(frozen=True)
@@ -132,4 +134,4 @@ def least_squares(problem: Quadratic, blocks: Sequence[slice], accuracy: float) 
         point = yield from descent.round(problem, point)
         if problem.violation(point) > violation / 2:
             break
-    return Fit(0.0, point, Status.CONVERGED)
+    return Fit(0.0, point, Status.CONVERGED, problem.violation(point))

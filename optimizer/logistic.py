@@ -110,7 +110,7 @@ def logistic(
 
 
 def _discriminant(point: Floats, step: Floats, with_target: Floats, share: float) -> Floats:
-    """The first Newton step is least squares. Over 1 − R², it is the answer for Gaussian classes, and near it for others."""
+    """The first Newton step is least squares. Over 1 − R², it is the answer for Gaussian classes, and a fair start."""
     spread = (share * (1 - share)) ** 0.5
     coefficients = step[1:] / max(1 - spread * step[1:] @ with_target, 0.25)
     return np.append(

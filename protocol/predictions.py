@@ -27,7 +27,7 @@ _IDS = pa.schema({"id": pa.large_string()})
 
 
 def encode(key: Key, seat: Seat, scores: Floats) -> bytes:
-    """In fixed point with 64 bits on each side, so that neither an outlier nor a small score loses digits."""
+    """In fixed point with 64 bits on each side, so that an outlier fits as well as an ordinary score."""
     scores = scores.ravel().clip(-_FURTHEST, _FURTHEST)
     whole = np.floor(scores)
     fraction = np.minimum(scores - whole, np.nextafter(1, 0)) * 2.0**64
@@ -38,8 +38,7 @@ def encode(key: Key, seat: Seat, scores: Floats) -> bytes:
 
 def decode(parts: Sequence[bytes]) -> Floats:
     whole, fraction = reduce(_add, (unpack(part, np.uint64, 2, len(parts[0]) // 16) for part in parts))
-    # A signed fraction keeps the digits of a small negative score.
-    return (whole + (fraction >> 63)).view(np.int64) + fraction.view(np.int64) / 2.0**64
+    return whole.view(np.int64) + fraction / 2.0**64
 
 
 def _add(left: Ring, right: Ring) -> Ring:

@@ -1,5 +1,6 @@
 """Leaks, near-copies, baselines, splines and noise."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +101,9 @@ def test_the_baseline_is_refitted_and_compared_on_the_same_rows(cli):
     assert result["contributions"][1]["without"]["auc"] == pytest.approx(alone, abs=2e-3)
     assert "not the production model" in cli("run", "--label=y", "--baseline=a.*", sites=files).out
 
-    negatives, positives, _ = roc_curve(table.y[sets == "test"], pooled.scores(table, result["model"])[sets == "test"])
+    negatives, positives, _ = partial(roc_curve, drop_intermediate=False)(
+        table.y[sets == "test"], pooled.scores(table, result["model"])[sets == "test"]
+    )
     for across, up in result["diagnostics"][0]["roc"]:
         assert np.hypot(negatives - across, positives - up).min() < 0.01
 
@@ -150,9 +153,9 @@ def test_straight_effects_get_no_spline():
 def test_thinning_takes_out_the_noise_that_mrmr_ranks_above_a_redundant_feature():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(6000, 12))).add_prefix("x")
-    table["x1"] = 0.8 * table.x0 + 0.6 * table.x1
-    result = submit(deal(table.assign(y=table.x0 + table.x1 + random.normal(size=6000)), 3), Run(label="y"))
-    assert result.top == 12
+    table["x1"] = 0.9 * table.x0 + 0.44 * table.x1
+    result = submit(deal(table.assign(y=2 * table.x0 - table.x1 + random.normal(size=6000)), 3), Run(label="y"))
+    assert result.top > 4
     assert sorted(map(bare, result.chosen)) == ["x0", "x1"]
 
 

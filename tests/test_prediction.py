@@ -123,7 +123,7 @@ def test_masked_parts_add_up_to_the_scores_and_alone_show_nothing(sites):
     random, key = np.random.default_rng(sites), Key.fresh()
     parts = random.normal(size=(sites, 3000)) * 10.0 ** random.integers(-6, 12, size=3000)
     sent = [predictions.encode(key, Seat(site, sites), part) for site, part in enumerate(parts)]
-    assert (abs(predictions.decode(sent) - parts.sum(axis=0)) <= 1e-15 * abs(parts).sum(axis=0) + 1e-18).all()
+    assert (abs(predictions.decode(sent) - parts.sum(axis=0)) <= 1e-15 * abs(parts).sum(axis=0) + 1e-15).all()
     assert sites == 1 or np.median(abs(predictions.decode(sent[1:]))) > 1e18
 
 

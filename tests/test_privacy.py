@@ -273,4 +273,4 @@ def test_block_updates_come_from_the_sites_and_carry_only_their_own_coefficients
     assert len(rounds) > 1
     for exchange in rounds:
         for message in (*exchange.requests.values(), *exchange.replies.values()):
-            assert max(map(len, byte_fields(message))) <= 2 * 8
+            assert max(map(len, byte_fields(message)), default=0) <= 2 * 8

@@ -51,7 +51,7 @@ def test_scores_stay_accurate_under_outliers_and_ties(shape):
 
 def test_a_feature_that_alone_exceeds_the_cap_is_passed_over():
     table = mixed_table(0)[["n0", "y"]].assign(
-        town=lambda t: (t.y * (t.index % 5 > 0)).astype(str) + "t" + (t.index % 20).astype(str)
+        town=lambda t: (t.y ^ (t.index % 17 == 0)).astype(str) + "t" + (t.index % 20).astype(str)
     )
     Path("policy.toml").write_text("rows_per_column = 20")
     result = submit(write({"a": table}), Run(label="y"), policy="policy.toml")

@@ -94,9 +94,7 @@ def rank(out: Path | None, copies: bool | None, as_json: bool, detach: bool, **s
     Example: colonnade rank --site bank.csv --site telecom.csv --label defaulted --top 10
     """
     sites = _take_sites(settings)
-    submit(
-        sites, Rank(copies=bool(out or detach) if copies is None else copies, **settings), Output(as_json, out), detach
-    )
+    submit(sites, Rank(copies=bool(out) if copies is None else copies, **settings), Output(as_json, out), detach)
 
 
 @click.command()

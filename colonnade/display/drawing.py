@@ -43,7 +43,7 @@ def bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, text
     drawn = axes.barh(range(len(values)), list(values.values()), 0.6, color=BLUE)
     axes.bar_label(drawn, texts or [*map(number, values.values())], padding=3)
     axes.set_yticks(range(len(values)), map(short, values))
-    axes.margins(x=0.4 if texts else 0.15)
+    axes.margins(x=0.4 if texts else 0.3)
     axes.set(title=title, xlabel=measure, ylim=(max(len(values), FEWEST_BARS) - 0.4, -0.6))
     if min(values.values(), default=0) >= 0:
         axes.set_xlim(left=0)

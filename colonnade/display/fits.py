@@ -46,7 +46,7 @@ def pruning(result: RunResult, axes: Axes) -> None:
     axes.fill_between(sizes, values - errors, values + errors, color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(sizes, values, "o-", color=BLUE, markersize=3, label="linear, ± one standard error")
     if bent := {point.size: point.with_splines[key] for point in result.curve if point.with_splines}:
-        axes.plot(list(bent), list(bent.values()), "s-", color=_COLOURS[2], markersize=3, label="with splines")
+        axes.plot(list(bent), list(bent.values()), "s--", color=_COLOURS[2], markersize=3, label="with splines")
     if thinned := {point.size: point.validation[key] for point in result.thinning}:
         label = f"top {result.top}, less the weakest"
         axes.plot(list(thinned), list(thinned.values()), ".:", color=ORANGE, label=label)
@@ -63,7 +63,7 @@ def effects(result: RunResult, axes: Axes) -> None:
     top = dict(sorted(result.effects.items(), key=lambda item: -item[1])[:MOST_BARS])
     unit = "log-odds" if result.model.loss == "logistic" else "share of the label's"
     part = f": top {len(top)}" if len(top) < len(result.effects) else ""
-    bars(f"Size of effect{part}", f"spread, {unit}", top, axes, [f"{value:g}" for value in top.values()])
+    bars(f"Size of effect{part}", f"spread, {unit}", top, axes, [f"{each:g}" for each in top.values()])
 
 
 def convergence(result: RunResult, axes: Axes) -> None:
@@ -159,4 +159,4 @@ def _legend(axes: Axes, title: str | None = None) -> None:
     named = [each for each in (*axes.lines, *axes.patches) if not str(each.get_label()).startswith("_child")]
     if named := [each for each in named if each.get_label()][: len(_COLOURS)]:
         labels = [str(each.get_label()) for each in named]
-        axes.legend(named, labels, frameon=False, title=title, ncols=1 + (len(named) > 5), fontsize=8)
+        axes.legend(named, labels, edgecolor="#e2e8f0", title=title, ncols=1 + (len(named) > 5), fontsize=8)

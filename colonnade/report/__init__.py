@@ -32,22 +32,24 @@ def page(job: Job, result: RankResult, simulated: bool) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     with styled():
-        return templates.get_template("report.html").render(
-            job=job,
-            result=result,
-            run=result if isinstance(result, RunResult) else None,
-            simulated=simulated,
-            made=f"Colonnade {version('colonnade')}, {date.today()}",
-            findings=findings,
-            fits=fits,
-            text=text,
-            chart=chart,
-            capacity_charts=[*map(_svg, Panels(selection).all())] if selection else [],
-            capacity_text=SelectionText(selection, None).sections() if selection else [],
+        return (
+            templates.get_template("report.html")
+            .render(
+                job=job,
+                result=result,
+                run=result if isinstance(result, RunResult) else None,
+                simulated=simulated,
+                made=f"Colonnade {version('colonnade')}, {date.today()}",
+                findings=findings,
+                fits=fits,
+                text=text,
+                chart=chart,
+                capacity_charts=[*map(_svg, Panels(selection).all())] if selection else [],
+                capacity_text=SelectionText(selection, None).sections() if selection else [],
+            )
+            .lstrip()
         )
 
 

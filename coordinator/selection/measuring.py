@@ -13,6 +13,7 @@ from coordinator.fitting import wants_logistic
 from coordinator.jobs import Run, Select
 from coordinator.pairs import measure_pairs, places_of
 from coordinator.rank import measure_relevance
+from coordinator.rules import LARGEST
 from coordinator.selection.answers import Selection
 from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.selection.confirming import confirm
@@ -30,6 +31,7 @@ from protocol.errors import ColonnadeError
 _SHORTLIST = 256  # Model columns, at least.
 _PER_PICK = 4
 _MOST_VARIED = 64
+_CURVES, _POINTS = 2, 9
 
 
 class Selector:
@@ -44,6 +46,10 @@ class Selector:
         if budget.catalog is None or unlisted(FEATURES, budget):
             catalog = with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
         self._pose(replace(budget, catalog=catalog))
+        if isinstance(job, Run) and not budget.curve:  # For the report.
+            limits = [(name, most) for name, most in self._problem.case.capacities.items() if 0 < most < LARGEST / 2]
+            curves = [f"{name}=0:{2 * most!r}" for name, most in limits[:_CURVES] if "=" not in name]
+            self._pose(replace(self._problem.budget, curve=curves, points=min(budget.points, _POINTS)))
         federation.note(*self._doubts())
 
     def _pose(self, budget: Budget) -> None:
