@@ -1,18 +1,18 @@
 """Reads a catalog: a table with one row for each way of having a feature."""
 
 import difflib
-import os
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from colonnade.sources import Source, source_of
 from coordinator.selection.budget import Variant
 from coordinator.selection.units import unit_named
 from protocol.errors import ColonnadeError
 from site_agent.numerals import ANY_NUMBER, numbers, without_units
-from site_agent.policy import Rules
+from site_agent.policy import Rules, Settings
 from site_agent.table import Table, open_table
 from site_agent.words import words_of
 
@@ -23,17 +23,17 @@ _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x"], True) | dic
 )
 
 
-def read_catalog(file: str | os.PathLike[str], policy: str | os.PathLike[str] | None = None) -> list[Variant]:
+def read_catalog(table: Source, policy: Settings | None = None) -> list[Variant]:
     """Every column of amounts besides the fixed ones is a resource. Other columns are remarks."""
     rules = Rules.read(policy)
     try:
-        return _read(Path(file), rules)
+        return _read(source_of(table), rules)
     except ColonnadeError as error:
         raise ColonnadeError(f"catalog: {error}") from None
 
 
-def _read(path: Path, rules: Rules) -> list[Variant]:
-    table = open_table(path, "feature", "a catalog names its features there", rules.spelling)
+def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
+    table = open_table(source, "feature", "a catalog names its features there", rules.spelling)
     fixed = {role: table.find(role) for role in _FIXED}
     fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}

@@ -12,7 +12,7 @@ from colonnade.connection import Connection
 from colonnade.deployment import Deployment
 from colonnade.display import count
 from coordinator.jobs import Check
-from coordinator.progress import Progress
+from coordinator.progress import Progress, quiet
 from coordinator.results import CheckResult
 from protocol import calls, certificates, service_pb2
 from protocol.errors import ColonnadeError
@@ -32,7 +32,20 @@ class Finding:
     detail: str
 
 
-def examine(
+def check(
+    federation: str,
+    key: str,
+    *,
+    label: str | None = None,
+    holdout: float = Check.holdout,
+    policy: str | None = None,
+    progress: Progress = quiet,
+) -> list[Finding]:
+    """With a `policy`, it checks that site's table too. With an analyst's key, it checks labels and overlap."""
+    return list(_examine(federation, key, label, holdout, policy, progress))
+
+
+def _examine(
     federation: str, key: str, label: str | None, holdout: float, policy: str | None, progress: Progress
 ) -> Iterator[Finding]:
     try:
@@ -83,10 +96,10 @@ def _own_site(file: str) -> Iterator[Finding]:
     try:
         policy = Policy.read(file)
         table = open_data(policy)
-        id_column = table.find(policy.id) or policy.id
-        table.ids(id_column)
-        labels = [name for name in matching(policy.labels, table.names) if name != id_column]
-        offered = [name for name in policy.offered(table.names) if name != id_column]
+        id_columns = table.key(policy.id) or []
+        table.ids(policy.id)
+        labels = [name for name in matching(policy.labels, table.names) if name not in id_columns]
+        offered = [name for name in policy.offered(table.names) if name not in id_columns]
         for name in {*offered, *labels}:
             table.read([name])
         pending = Ledger(policy.state).pending() if policy.state else []

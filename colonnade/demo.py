@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colonnade.folders import new_folder
+from colonnade.folders import new_file, new_folder
 from colonnade.splitting import write_csv
 
 LABEL = "defaulted"
@@ -45,6 +45,13 @@ def write_files(folder: Path) -> None:
             customers = random.permutation(_PEOPLE)[: int(coverage * _PEOPLE)]
             write_csv(pa.table({"id": ids, **columns}).take(customers), draft / f"{site}.csv")
         (draft / "catalog.csv").write_text(_CATALOG)
+
+
+def write_table(file: Path) -> None:
+    """The same kind of case, with every column in one file."""
+    columns = {name: values for site in _columns(np.random.default_rng(7)) for name, values in site.items()}
+    with new_file(file) as draft:
+        write_csv(pa.table(columns), draft)
 
 
 def _columns(random: np.random.Generator) -> list[dict[str, Any]]:

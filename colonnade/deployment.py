@@ -4,10 +4,12 @@ import os
 import secrets
 from collections.abc import Iterable
 from dataclasses import fields
-from typing import Any, Self
+from typing import Any
 
 from colonnade.connection import Connection, UnreachableError
 from colonnade.runner import Runner
+from colonnade.runs import FederationFiles
+from colonnade.sources import Id
 from coordinator import submissions
 from coordinator.jobs import Job, Predict
 from coordinator.progress import Progress, quiet
@@ -15,6 +17,7 @@ from coordinator.submissions import Delivery, JobStatus, Submission
 from protocol import calls, service_pb2
 from protocol.errors import ColonnadeError
 from protocol.roster import Member
+from site_agent.policy import id_of
 
 _SHORT, _LONG = 60, 900  # Seconds for a call: with a status, and with a whole job or result.
 
@@ -31,17 +34,15 @@ class Deployment(Runner):
         federation: str | os.PathLike[str],
         key: str | os.PathLike[str],
         *,
-        id: str | None = None,
+        id: Id | None = None,
         progress: Progress = quiet,
     ) -> None:
         member = Member.read(federation, key, "analyst", "coordinator")
         self._connection = Connection(member, lambda text: progress(text, 0, 0))
-        self._id, self._progress, self._analyst = id, progress, member.identity
+        self._id, self._progress = None if id is None else id_of(id), progress
+        super().__init__(member.identity, FederationFiles(str(federation), str(key), self._id).absolute())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         self._connection.close()
 
     def start(self, job: Job | Predict) -> str:
@@ -68,7 +69,7 @@ class Deployment(Runner):
         except UnreachableError as error:
             raise ColonnadeError(f"{error}. Job {name} is not lost: `colonnade jobs fetch` gets it later") from None
         delivery = submissions.decode(Delivery, document)
-        return delivery.submission, self._opened(delivery.content())
+        return delivery.submission, self._received(delivery.submission.content(), delivery.content())
 
     def jobs(self) -> list[JobStatus]:
         """Oldest first."""

@@ -1,5 +1,6 @@
 """Writes a party's key and certificate."""
 
+import os
 import re
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -13,11 +14,11 @@ from protocol.handshake import Identity
 from protocol.roster import MAX_NAME
 
 
-def create_identity(name: str, folder: Path, days: float) -> tuple[Path, Path, x509.Certificate]:
-    """Both files appear, or neither. No file is replaced."""
+def create_identity(name: str, out: str | os.PathLike[str], days: float = 730) -> tuple[Path, Path, x509.Certificate]:
+    """Return the key's file, the certificate's, and the certificate. Both appear or neither, and none is replaced."""
     if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > MAX_NAME:
         raise ColonnadeError(f"{name!r} cannot name a file; use up to {MAX_NAME} letters, digits, - and _")
-    identity = Identity.fresh(name)
+    folder, identity = Path(out), Identity.fresh(name)
     certificate = certificates.issue(identity, datetime.now(UTC) + timedelta(days))
     key_file, certificate_file = folder / f"{name}.key", folder / f"{name}.crt"
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,15 +5,16 @@ from pathlib import Path
 
 from protocol.errors import ColonnadeError
 from protocol.settings import read_small
-from site_agent.delimited import decode
+from site_agent.columnar import is_columnar
 from site_agent.policy import Spelling
-from site_agent.table import PARQUET_SUFFIXES, open_table
+from site_agent.table import open_table
+from site_agent.unpacking import decode
 from site_agent.workbooks import WORKBOOK_SUFFIXES
 
 
 def read_names(file: Path) -> list[str]:
     """A table with a column `feature`, or else plain text: names on lines or between commas, and # for a comment."""
-    plain = file.suffix.lower() not in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
+    plain = not is_columnar(file) and file.suffix.lower() not in WORKBOOK_SUFFIXES
     lines = decode(read_small(file, str(file))).splitlines() if plain else []
     lines = [line for line in lines if not line.lstrip().startswith("#")]
     try:

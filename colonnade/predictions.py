@@ -21,8 +21,11 @@ from optimizer.arrays import Floats
 from optimizer.metrics import sigmoid
 from protocol import predictions
 from protocol.handshake import Identity
+from site_agent.table import KEY_JOINT
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from colonnade.truth import Comparison
 
 
@@ -49,8 +52,8 @@ class Summary(Counts):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Predictions(Counts):
-    id: str
-    """The name of the ID column."""
+    id: Sequence[str]
+    """The names of the ID's columns."""
     ids: pa.Array = field(repr=False)
     scores: Floats = field(repr=False)
     """By target, then by row: the intercept plus the coefficients times the columns."""
@@ -60,10 +63,12 @@ class Predictions(Counts):
     @property
     def table(self) -> pa.Table:
         """The ID and the prediction. For classes, also each target's score and, if logistic, its probability."""
+        parts = pc.split_pattern(self.ids, KEY_JOINT, max_splits=len(self.id) - 1)
+        names, columns = [*self.id, "prediction"], [pc.list_element(parts, k) for k in range(len(self.id))]
         if not self.classes:
-            return pa.table([self.ids, self.scores[0]], [self.id, "prediction"])
+            return pa.table([*columns, self.scores[0]], names)
         ends = [""] if len(self.scores) == 1 else [f"={name}" for name in self.classes]
-        names, columns = [self.id, "prediction"], [self.ids, pa.array(self.classes).take(self.winners)]
+        columns.append(pa.array(self.classes).take(self.winners))
         for title, values in (("probability", self.probabilities if self.logistic else ()), ("score", self.scores)):
             names += [title + end for end in ends[: len(values)]]
             columns += list(values)
@@ -83,6 +88,12 @@ class Predictions(Counts):
             return sigmoid(self.scores)
         logs = -np.logaddexp(0, -self.scores)
         return np.exp(logs - np.logaddexp.reduce(logs))
+
+    def to_frame(self) -> "pd.DataFrame":
+        return self.table.to_pandas()
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(max_rows=20, index=False)
 
     def write(self, file: str | os.PathLike[str]) -> None:
         """Parquet if the name says so, and otherwise CSV, where text that looks like a formula gets an apostrophe."""
@@ -116,7 +127,7 @@ def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
         unscored={site.site: site.rows - site.without_id - len(ids) for site in sealed.sites},
         missing={each.feature: each.missing for each in gaps if each.missing},
         unseen={each.feature: each.unseen for each in gaps if each.unseen},
-        id=first.id_column,
+        id=list(first.id_columns),
         ids=ids.take(order),
         scores=scores[:, order],
         classes=list(first.classes),

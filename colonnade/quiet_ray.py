@@ -27,11 +27,26 @@ _QUIET = {
 # Ray reads its token once in the life of a process.
 _TOKEN = secrets.token_hex(32)
 _STORE_BYTES_PER_SITE = 64 << 20
+_private = ExitStack()
+_users: list[object] = []
 
 
 @contextmanager
 def quiet_ray(sites: int) -> Iterator[None]:
-    """Run a private Ray for the length of the block. One that the caller already runs is used as it is."""
+    """Run a private Ray until the last of the blocks that need it ends. The caller's own is used as it is."""
+    if not _users:
+        _private.enter_context(_started(sites))
+    _users.append(user := object())
+    try:
+        yield
+    finally:
+        _users.remove(user)
+        if not _users:
+            _private.close()
+
+
+@contextmanager
+def _started(sites: int) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return

@@ -1,80 +1,102 @@
-"""A federation rehearsed on the user's own files."""
+"""A federation rehearsed on the user's own tables."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from colonnade.actors import ray_transport
 from colonnade.hosting import InlineTransport
+from colonnade.predictions import Predictions
 from colonnade.runner import Runner
+from colonnade.runs import SiteFiles
+from colonnade.sources import Id, Sources, by_site, for_site, source_of
 from coordinator.execute import execute
 from coordinator.jobs import Job, Predict
+from coordinator.model import Model
 from coordinator.progress import Progress, quiet
-from coordinator.results import CheckResult, Result, SealedScores
+from coordinator.results import RunResult
 from coordinator.sites import Transport
 from protocol.errors import ColonnadeError
 from protocol.handshake import Identity
-from protocol.roster import MAX_SITES
-from site_agent.policy import Policy, Rules
+from site_agent.policy import Policy, Rules, Settings, id_of
 
 
 class Simulation(Runner):
-    """One site for each file, named after its stem or by its key. The sites run for the length of a `with` block.
+    """One site for each table. The sites start with the first job, and keep their tables until `close`.
 
-    With the Ray engine, a file is opened only by its own site's process. The sites store their models under
-    `models`, and by default only until the block ends.
+    `id` is one for all sites, or a dict by site. With the Ray engine, a file is opened only by its own site's
+    process, and again if it changes. The sites store their models under `models`, or else in a temporary folder.
     """
 
     def __init__(
         self,
-        files: Sequence[str | os.PathLike[str]] | Mapping[str, str | os.PathLike[str]],
+        sites: Sources,
         *,
-        id: str = "id",
+        id: Id | Mapping[str, Id] = "id",
         engine: Literal["ray", "inline"] = "ray",
-        policy: str | os.PathLike[str] | None = None,
+        policy: Settings | None = None,
         models: str | os.PathLike[str] | None = None,
         progress: Progress = quiet,
     ) -> None:
         if engine not in ("ray", "inline"):
             raise ColonnadeError("--engine must be ray or inline")
-        if isinstance(files, str) or not 1 <= len(files) <= MAX_SITES:
-            raise ColonnadeError(f"a simulation takes a list of 1 to {MAX_SITES} files; give --site once for each")
-        rules = Rules.read(policy)
-        self._policies: dict[str, Policy] = {}
-        for name, file in files.items() if isinstance(files, Mapping) else ((Path(f).stem, f) for f in files):
-            path = Path(file)
-            if name != Path(name).name or name in ("", ".."):
-                raise ColonnadeError(f"{name!r} cannot name a site; use a name that could be a file's")
-            if not path.exists():
-                raise ColonnadeError(f"site {name}: there is no file {path}; check the path given to --site")
-            if name in self._policies:
-                raise ColonnadeError(f"two sites would be named {name}, after their files; rename one file")
-            self._policies[name] = Policy(path.absolute(), id, labels=["*"], rules=rules, splits=["*"])
-        self._engine, self._progress, self._models = engine, progress, models
-        self._analyst = Identity.fresh("")
-        self._running = ExitStack()
+        tables = {name: source_of(source) for name, source in by_site(sites).items()}
+        if models is None and isinstance(id, Mapping) and (strangers := id.keys() - {*tables, "*"}):
+            raise ColonnadeError(f"--id names a site {min(strangers)!r}, and the sites are {', '.join(tables)}")
+        files = {name: str(table) for name, table in tables.items() if isinstance(table, Path)}
+        ids = {name: id_of(each) for name, each in id.items()} if isinstance(id, Mapping) else id_of(id)
+        settings = os.fspath(policy) if isinstance(policy, os.PathLike) else policy
+        origin = SiteFiles(files if len(files) == len(tables) else {}, ids, engine, settings).absolute()
+        super().__init__(Identity.fresh(""), origin)
+        self._files, self._progress, self._running = origin, progress, ExitStack()
+        self._models = Path(models or tempfile.mkdtemp(prefix="colonnade-")).absolute()
+        if models is None:
+            weakref.finalize(self, shutil.rmtree, self._models, ignore_errors=True)
+
+        self._policies = {}
+        for name, table in tables.items():
+            if isinstance(table, Path) and not table.exists():
+                raise ColonnadeError(f"site {name}: there is no file {table}; check the path given to --site")
+            data, rules = table.absolute() if isinstance(table, Path) else table, Rules.read(policy, name)
+            offer = id_of(for_site(id, name)), ["*"], ["*"]
+            self._policies[name] = Policy(data, *offer, rules, splits=["*"], models=self._models / name, loaded={})
         self.transport: Transport | None = None
 
     def __enter__(self) -> Self:
-        folder = Path(self._models or self._running.enter_context(tempfile.TemporaryDirectory())).absolute()
-        policies = {name: replace(policy, models=folder / name) for name, policy in self._policies.items()}
-        if self._engine == "ray":
-            self._progress("Starting the sites", 0, 0)
-            self.transport = self._running.enter_context(ray_transport(policies, self._analyst.public_key))
-        else:
-            self.transport = InlineTransport(policies, self._analyst.public_key)
+        self._start()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def predict(self, model: Model | RunResult, rows: Sources | None = None) -> Predictions:
+        """Score `rows`, which are named like the sites, or else the sites' own."""
+        if rows is None:
+            return super().predict(model)
+        settings: dict[str, Any] = vars(self._files) | {
+            "sites": rows,
+            "models": self._models,
+            "progress": self._progress,
+        }
+        with Simulation(**settings) as sites:
+            return sites.predict(model)
+
+    def close(self) -> None:
+        """Stop the sites, and Ray if it was started for them. Another job would start them again."""
         self.transport = None
         self._running.close()
 
-    def _run(self, job: Job | Predict) -> Result | CheckResult | SealedScores:
-        """The files are read afresh, and the policy counts afresh."""
-        if self.transport is None:
-            raise ColonnadeError("the sites are not running; submit jobs inside `with Simulation(...) as sites:`")
-        return execute(job, self.transport, self._progress)
+    def _start(self) -> Transport:
+        if self.transport is None and self._files.engine == "inline":
+            self.transport = InlineTransport(self._policies, self._analyst.public_key)
+        elif self.transport is None:
+            self._progress("Starting the sites", 0, 0)
+            self.transport = self._running.enter_context(ray_transport(self._policies, self._analyst.public_key))
+            weakref.finalize(self, self._running.close)
+        return self.transport
+
+    def _run(self, job: Job | Predict) -> Any:
+        """The policy counts afresh for each job."""
+        return self._received(job, execute(job, self._start(), self._progress))

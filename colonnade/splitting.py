@@ -1,6 +1,8 @@
 """Turns one table into site files, to rehearse a federation on it."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,47 +12,53 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from colonnade.folders import check_free, new_folder
+from colonnade.sources import Id, Source, source_of
 from protocol.errors import ColonnadeError
+from site_agent.columnar import is_columnar
 from site_agent.numerals import numbers
-from site_agent.policy import Rules
-from site_agent.table import PARQUET_SUFFIXES, Table, open_table
+from site_agent.policy import Rules, Settings, id_of
+from site_agent.table import Table, open_table
 from site_agent.words import words_of
 
 
 def split(
-    file: str | os.PathLike[str],
+    table: Source,
     *,
     label: str,
     sites: int,
     out: str | os.PathLike[str],
-    id: str | None = None,
-    policy: str | os.PathLike[str] | None = None,
+    id: Id | None = None,
+    header: Sequence[str] = (),
+    policy: Settings | None = None,
 ) -> list[Path]:
-    """Deal the columns out in turn, each site with the ID and the label. Parquet stays Parquet; the rest is CSV.
+    """Deal the columns out in turn, each site with the ID and the label. Text becomes CSV, and the rest Parquet.
 
     Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
+    `header` names the columns of a file that does not.
     """
-    path, folder = Path(file), Path(out)
+    source, folder, spelling = source_of(table), Path(out), Rules.read(policy).spelling
     check_free(folder)
-    rules = Rules.read(policy)
-    table = open_table(path, label, "check --label", rules.spelling)
-    label_column, id_column = table.find(label) or label, table.find(id or "id")
-    if id and id_column is None:
-        raise ColonnadeError(f"{path.name} has no ID column {id!r}; check --id, or leave it out to number the rows")
-    if id_column == label_column:
+    whole = open_table(source, label, "check --label", replace(spelling, header=header or spelling.header))
+    title = source.name if isinstance(source, Path) else "the table"
+    label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
+    if id is not None and not key:
+        raise ColonnadeError(f"{title} has no ID column {id_of(id)!r}; check --id, or leave it out to number the rows")
+    if label_column in key:
         raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
-    features = [name for name in table.names if name not in (id_column, label_column)]
+    features = [name for name in whole.names if name not in (*key, label_column)]
     if not 1 <= sites <= len(features):
-        raise ColonnadeError(f"{path.name} has {len(features)} features to deal out; set --sites from 1 to that")
-    ids = table.ids(id_column) if id_column else np.arange(1, table.rows + 1)
+        raise ColonnadeError(f"{title} has {len(features)} features to deal out; set --sites from 1 to that")
+    if key:
+        whole.ids(id_of(key))  # A repeat shows now, while there is one file to mend.
+    ids = {name: whole.keys(name) for name in key} or {"id": np.arange(1, whole.rows + 1)}
 
-    parquet = path.suffix.lower() in PARQUET_SUFFIXES
-    names = [f"site{site + 1}.{'parquet' if parquet else 'csv'}" for site in range(sites)]
+    typed = not isinstance(source, Path) or is_columnar(source)
+    names = [f"site{site + 1}.{'parquet' if typed else 'csv'}" for site in range(sites)]
     with new_folder(folder) as draft:
         for site, name in enumerate(names):
             own = [label_column, *features[site::sites]]
-            cells = table.load(own) if parquet else [_portable(table, column) for column in own]
-            (pq.write_table if parquet else write_csv)(pa.table([ids, *cells], [id_column or "id", *own]), draft / name)
+            cells = whole.load(own) if typed else [_portable(whole, column) for column in own]
+            (pq.write_table if typed else write_csv)(pa.table([*ids.values(), *cells], [*ids, *own]), draft / name)
     return [folder / name for name in names]
 
 

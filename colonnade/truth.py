@@ -1,6 +1,7 @@
 """Sets predictions beside true labels that the analyst holds. No site sends a label to an analyst."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colonnade.predictions import Predictions
+from colonnade.sources import Id, Source, source_of
 from coordinator.model import Metrics
 from optimizer import metrics
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
 from site_agent.labels import Labels, labelled
-from site_agent.policy import Spelling
+from site_agent.policy import Rules, Settings, Spelling, id_of
 from site_agent.table import open_table
 
 
@@ -28,6 +30,12 @@ class Comparison:
     """Likewise, except that for two classes it is the positive one's probability."""
     metrics: Metrics | None
 
+    def draw(self, file: str | os.PathLike[str]) -> None:
+        """The file's suffix chooses the format."""
+        from colonnade.display.fits import draw_against_truth
+
+        draw_against_truth(self, Path(file))
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -36,15 +44,15 @@ class Truth:
     labels: Labels
 
     @classmethod
-    def read(cls, files: Sequence[str], id: str, label: str, spelling: Spelling) -> "Truth":
-        """From the first file that has the label."""
-        for file in files:
-            table = open_table(Path(file), id, "name the ID column with --id", spelling)
+    def read(cls, tables: Iterable[tuple[Source, Id, Spelling]], label: str) -> "Truth":
+        """From the first that has the label."""
+        for source, id, spelling in tables:
+            table = open_table(source_of(source), id_of(id), "name the ID column with --id", spelling)
             if column := table.find(label):
                 cells = table.text(column)
                 known = labelled(label, cells, table.spelling)
                 if known.any():
-                    ids = table.ids(table.find(id) or id).filter(known)
+                    ids = table.ids(id_of(id)).filter(known)
                     return cls(label, ids, Labels.parse(label, cells.filter(known), table.spelling))
         raise ColonnadeError(f"no file has the label {label!r} to compare with; give one with --truth FILE")
 
@@ -76,3 +84,9 @@ class Truth:
         if len(scores) == 1:
             predicted = metrics.sigmoid(scores[0]) if predictions.logistic else scores[0].clip(0, 1)
         return Comparison(self.label, classes, true, predicted, quality)
+
+
+def compare(predictions: Predictions, truth: Source, policy: Settings | None = None) -> Comparison:
+    """`truth` is your own table of IDs and labels."""
+    tables = [(truth, predictions.id, Rules.read(policy).spelling)]
+    return Truth.read(tables, predictions.label).compare(predictions)

@@ -15,10 +15,6 @@ from protocol.errors import ColonnadeError
 from protocol.keys import join
 
 _CELLS_PER_READ = 1 << 23
-_COMPARE_IDS = (
-    "check that their ID columns (--id, or id in a policy) name the same things in the same way, "
-    "leading zeros and letter case included"
-)
 
 
 @dataclass(frozen=True)
@@ -71,6 +67,8 @@ def align(sites: Sites, job: Job) -> Federation:
         for name, table in zip(sites.names, opened, strict=True)
         for column in table.unreadable
     ]
+    if _few(shared, opened):
+        notes.append(f"Only {shared:,} IDs are shared; {_id_forms(sites.names, opened)}.")
     if unplaced := sum(each.unplaced for each in kept):
         fate = "are training rows" if job.date else "each count as a group of its own"
         notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
@@ -115,8 +113,11 @@ def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> tuple[int, li
         kept = _keep(sites, keeps, owner)
     except ColonnadeError as refusal:
         dropped = max(table.rows_without_label for table in opened)
-        few = 2 * shared < min(table.rows - table.rows_without_label for table in opened)
-        causes = {f" ({dropped} rows had no label)": dropped, f". Only {shared} IDs are shared; {_COMPARE_IDS}": few}
+        few = _few(shared, opened)
+        causes = {
+            f" ({dropped} rows had no label)": dropped,
+            f". Only {shared} IDs are shared; {_id_forms(sites.names, opened)}": few,
+        }
         raise ColonnadeError(str(refusal) + "".join(cause for cause, applies in causes.items() if applies)) from None
     first, *others = _holders(opened)
     for other in others:
@@ -132,8 +133,30 @@ def shared_rows(names: Sequence[str], opened: Sequence[pb.Opened]) -> tuple[int,
     """Their number, and each site's bitmap of them."""
     shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
     if not shared:
-        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(names)}); {_COMPARE_IDS}")
+        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(names)}); {_id_forms(names, opened)}")
     return shared, bitmaps
+
+
+def _few(shared: int, opened: Sequence[pb.Opened]) -> bool:
+    """Under half of the smallest table or, where the IDs differ in form, under nineteen in twenty."""
+    smallest = min(table.rows - table.rows_without_label - table.rows_without_id for table in opened)
+    alike = len({tuple(table.id_form.traits) for table in opened}) == 1
+    return shared < smallest * (0.5 if alike else 0.95)
+
+
+def _id_forms(names: Sequence[str], opened: Sequence[pb.Opened]) -> str:
+    remedy = "check that the ID columns (--id, or id in a policy) name the same things in the same way"
+    forms = {name: table.id_form for name, table in zip(names, opened, strict=True) if table.id_form.parts}
+    common = set.intersection(*({*form.traits} for form in forms.values())) if forms else set()
+    differing = dict.fromkeys(trait for form in forms.values() for trait in form.traits if trait not in common)
+    described = {}
+    for name, form in forms.items():
+        lengths = " to ".join(map(str, dict.fromkeys([form.shortest, form.longest])))
+        traits = [trait if trait in form.traits else f"no {trait}" for trait in differing]
+        described[name] = ", ".join([f"length {lengths}", *[f"{form.parts} columns"] * (form.parts > 1), *traits])
+    if len({*described.values()}) < 2:
+        return f"they are alike in length, leading zeros and letter case, so {remedy}" if len(forms) > 1 else remedy
+    return f"they differ in form ({'; '.join(f'{name}: {text}' for name, text in described.items())}), so {remedy}"
 
 
 def _owner_of_split(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> int:
@@ -191,9 +214,8 @@ def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> bool:
     if lacking:
         reply = sites.ask({holder: pb.Request(share_labels=pb.ShareLabels(recipients=lacking))})[holder]
         envelopes = {name: pb.Envelopes(sealed={sites.names[holder]: reply.labels.sealed[name]}) for name in lacking}
-    classes = None if job.task is None else job.task == "classification"
     # Holders come first, so that a refusal names a site that has the column.
     order = sorted(range(len(sites)), key=lambda site: site not in holders)
-    adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=classes) for site in order}
+    adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=job.classes) for site in order}
     replies = sites.ask({site: pb.Request(adopt_labels=adoption) for site, adoption in adoptions.items()})
     return replies[holder].label_kind.classes

@@ -2,9 +2,9 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from coordinator.rules import amount, one_of, require
 from coordinator.selection.budget import Budget
@@ -32,6 +32,9 @@ class Job:
     cutoff: str | None = None
 
     def __post_init__(self) -> None:
+        for key in ("label", "group", "date", "features", "keep", "drop", "baseline"):
+            if (names := getattr(self, key, None)) is not None:
+                object.__setattr__(self, key, _as_text(names))
         for option, name in (("--label", self.label), ("--group", self.group), ("--date", self.date)):
             if name is not None:
                 require(0 < len(name) <= _LONGEST_NAME, f"{option} must be a name of 1 to {_LONGEST_NAME:,} characters")
@@ -42,6 +45,11 @@ class Job:
         require((self.date is None) == (self.cutoff is None), "--date and --cutoff go together")
         require(self.holdout > 0 or not self.split, "--holdout 0 holds nothing out; leave out --group or --date")
         require(_is_cutoff(self.cutoff), "--cutoff must be a date such as 2026-01-31, or a number such as a year")
+
+    @property
+    def classes(self) -> bool | None:
+        """None leaves it to the label's values."""
+        return None if self.task is None else self.task == "classification"
 
     @property
     def split(self) -> str:
@@ -205,6 +213,11 @@ class Predict:
     def __post_init__(self) -> None:
         named = isinstance(self.model, str) and re.fullmatch("[0-9a-f]{12}", self.model) is not None
         require(named, "a model's name is 12 hexadecimal digits, as a result gives it")
+
+
+def _as_text(names: Any) -> str | list[str]:
+    """A frame's columns may be numbered, and its index of them is as good as a list."""
+    return [*map(str, names)] if isinstance(names, Iterable) and not isinstance(names, str) else str(names)
 
 
 def _is_cutoff(text: str | None) -> bool:

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from coordinator.tabular import Tabular
+
 Metrics = Mapping[str, float]
 ByColumn = Mapping[str, float | None] | Mapping[str, Mapping[str, float | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class Model(Tabular):
     """In the columns' own units. With many classes, the intercept and the coefficients are given by class."""
+
+    TABLES = ("coefficients",)
 
     name: str
     """Under which the sites have stored it, for prediction."""

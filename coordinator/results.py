@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from coordinator.model import Metrics, Model, StandardErrors
 from coordinator.selection.answers import Selection
+from coordinator.tabular import Tabular
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class CheckResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Tabular):
     rows: int
     """The training rows."""
     alignment: Alignment
@@ -72,6 +74,8 @@ class Group:
 
 @dataclass(frozen=True, kw_only=True)
 class RankResult(Result):
+    TABLES: ClassVar[tuple[str, ...]] = "ranking", "flagged", "groups"
+
     criterion: str
     ranking: Sequence[Ranked]
     flagged: Sequence[Flag]
@@ -151,6 +155,8 @@ class SelectResult(Selection, Result):
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult(RankResult):
+    TABLES = "ranking", "test", "model", "flagged", "curve", "contributions", "groups"
+
     informative: bool
     """Whether the models, or failing those the ranking, show anything but noise."""
     predictive: bool

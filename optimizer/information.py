@@ -39,6 +39,17 @@ def pair_information(left: Codes, right: Codes, corrected: bool, classes: Sequen
     return values
 
 
+def information_among(
+    codes: Codes, left: Indices, right: Indices, corrected: bool, classes: Sequence[int] = ()
+) -> Integers:
+    """`pair_information` of codes[left] and codes[right]. It is fastest where neighbours share their `right`."""
+    if classes:
+        return pair_information(codes[left], codes[right], corrected, classes)
+    values = np.empty(len(left), np.int64)
+    _measure_among(codes, np.ascontiguousarray(left), np.ascontiguousarray(right), corrected, values)
+    return values
+
+
 def entropy(codes: Codes) -> int:
     return int(mutual_information(codes[None], codes[None], corrected=False)[0])
 
@@ -92,6 +103,16 @@ def _information(cells: int, across: Integers, down: Integers, rows: int, correc
     return max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
 
 
+@numba.njit(nogil=True, cache=True)
+def _of_table(table: Integers, rows: int, corrected: bool) -> int:
+    across, down = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
+    for i in range(len(across)):
+        for j in range(len(down)):
+            across[i] += table[i, j]
+            down[j] += table[i, j]
+    return _information(_concentration(table.reshape(-1), rows), across, down, rows, corrected)
+
+
 _CODES = "Array(uint8, 2, 'C', readonly=True)"
 
 
@@ -100,13 +121,37 @@ def _measure(left: Codes, right: Codes, corrected: bool, values: Integers) -> No
     rows = left.shape[1]
     for k in range(len(left)):
         other = right[k % len(right)]
-        table = _table(left[k], other, _bins(left[k]), _bins(other))
-        across, down = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
-        for i in range(len(across)):
-            for j in range(len(down)):
-                across[i] += table[i, j]
-                down[j] += table[i, j]
-        values[k] = _information(_concentration(table.reshape(-1), rows), across, down, rows, corrected)
+        values[k] = _of_table(_table(left[k], other, _bins(left[k]), _bins(other)), rows, corrected)
+
+
+@numba.njit(f"void({_CODES}, intp[::1], intp[::1], boolean, int64[::1])", nogil=True, cache=True)
+def _measure_among(codes: Codes, left: Indices, right: Indices, corrected: bool, values: Integers) -> None:
+    """Two columns that meet the same third are counted as one, which halves the increments."""
+    rows, k = codes.shape[1], 0
+    both = np.empty(rows, np.uint8)
+    while k < len(left):
+        first, second, other = codes[left[k]], codes[left[min(k + 1, len(left) - 1)]], codes[right[k]]
+        height, width, depth = _bins(first), _bins(second), _bins(other)
+        if (
+            k + 1 < len(left)
+            and right[k + 1] == right[k]
+            and height * width <= 256
+            and height * width * depth * 4 < rows
+        ):
+            for i in range(rows):
+                both[i] = first[i] * np.uint8(width) + second[i]
+            cube = _table(both, other, np.uint16(height * width), depth).reshape(height, width, depth)
+            one, two = np.zeros((height, depth), np.int64), np.zeros((width, depth), np.int64)
+            for i in range(height):
+                for j in range(width):
+                    for cell in range(depth):
+                        one[i, cell] += cube[i, j, cell]
+                        two[j, cell] += cube[i, j, cell]
+            values[k], values[k + 1] = _of_table(one, rows, corrected), _of_table(two, rows, corrected)
+            k += 2
+        else:
+            values[k] = _of_table(_table(first, other, height, depth), rows, corrected)
+            k += 1
 
 
 @numba.njit(f"void({_CODES}, {_CODES}, intp[::1], boolean, int64[::1])", nogil=True, cache=True)

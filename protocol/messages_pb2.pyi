@@ -217,7 +217,7 @@ class Open(_message.Message):
     def __init__(self, label: _Optional[str] = ..., id: _Optional[str] = ..., split: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition", "holds_split")
+    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition", "holds_split", "id_form")
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     HOLDS_LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -228,6 +228,7 @@ class Opened(_message.Message):
     SHARES_LABEL_FIELD_NUMBER: _ClassVar[int]
     EDITION_FIELD_NUMBER: _ClassVar[int]
     HOLDS_SPLIT_FIELD_NUMBER: _ClassVar[int]
+    ID_FORM_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedScalarFieldContainer[str]
     unreadable: _containers.RepeatedScalarFieldContainer[str]
     holds_label: bool
@@ -238,7 +239,20 @@ class Opened(_message.Message):
     shares_label: bool
     edition: bytes
     holds_split: bool
-    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ..., holds_split: _Optional[bool] = ...) -> None: ...
+    id_form: IdForm
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ..., holds_split: _Optional[bool] = ..., id_form: _Optional[_Union[IdForm, _Mapping]] = ...) -> None: ...
+
+class IdForm(_message.Message):
+    __slots__ = ("shortest", "longest", "parts", "traits")
+    SHORTEST_FIELD_NUMBER: _ClassVar[int]
+    LONGEST_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    TRAITS_FIELD_NUMBER: _ClassVar[int]
+    shortest: int
+    longest: int
+    parts: int
+    traits: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, shortest: _Optional[int] = ..., longest: _Optional[int] = ..., parts: _Optional[int] = ..., traits: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Keep(_message.Message):
     __slots__ = ("shared", "holdout", "trial", "cutoff", "row_sets")
@@ -585,7 +599,7 @@ class Predict(_message.Message):
     def __init__(self, shared: _Optional[bytes] = ...) -> None: ...
 
 class Part(_message.Message):
-    __slots__ = ("scores", "gaps", "ids", "id_column", "label", "classes", "logistic", "exponent")
+    __slots__ = ("scores", "gaps", "ids", "id_columns", "label", "classes", "logistic", "exponent")
     class Gaps(_message.Message):
         __slots__ = ("feature", "missing", "unseen")
         FEATURE_FIELD_NUMBER: _ClassVar[int]
@@ -598,7 +612,7 @@ class Part(_message.Message):
     SCORES_FIELD_NUMBER: _ClassVar[int]
     GAPS_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
-    ID_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ID_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
@@ -606,9 +620,9 @@ class Part(_message.Message):
     scores: bytes
     gaps: _containers.RepeatedCompositeFieldContainer[Part.Gaps]
     ids: bytes
-    id_column: str
+    id_columns: _containers.RepeatedScalarFieldContainer[str]
     label: str
     classes: _containers.RepeatedScalarFieldContainer[str]
     logistic: bool
     exponent: int
-    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_column: _Optional[str] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., logistic: _Optional[bool] = ..., exponent: _Optional[int] = ...) -> None: ...
+    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_columns: _Optional[_Iterable[str]] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., logistic: _Optional[bool] = ..., exponent: _Optional[int] = ...) -> None: ...

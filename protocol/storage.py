@@ -81,12 +81,12 @@ def write(path: Path, data: bytes) -> None:
 
 
 def stamp(file: str | Path) -> str:
-    """Changes when the file does. Empty if there is none, which whoever reads it will report."""
+    """Changes with the file, or with anything in the folder. Empty if there is none, which its reader will report."""
     try:
-        status = Path(file).stat()
+        statuses = [each.stat() for each in (Path(file), *sorted(Path(file).rglob("*")))]
     except OSError:
         return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return " ".join(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" for status in statuses)
 
 
 def private(path: str, flags: int) -> int:

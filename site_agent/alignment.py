@@ -18,6 +18,7 @@ from protocol.keys import Key
 from protocol.patterns import matching
 from site_agent import variants
 from site_agent.cells import Column
+from site_agent.id_forms import form_of
 from site_agent.labels import Labels, labelled
 from site_agent.policy import Policy, Rules
 from site_agent.row_sets import RowSets
@@ -75,23 +76,30 @@ class Cohort:
 def open_data(policy: Policy, file: Path | None = None) -> Table:
     """The file's name is no business of the other parties."""
     remedy = "name the ID column with " + ("id in the policy" if policy.state else "--id")
-    return open_table(file or policy.data, policy.id, remedy, policy.rules.spelling, title="the site's file")
+    kept, edition = {} if file or policy.loaded is None else policy.loaded, policy.edition
+    if edition not in kept:
+        kept.clear()
+        source = file or policy.data
+        title = "the site's file" if isinstance(source, Path) else "the site's table"
+        kept[edition] = open_table(source, policy.id, remedy, policy.rules.spelling, title)
+    return kept[edition]
 
 
 class Roll:
     """A table's IDs, of which the coordinator gets the hashes and sends back those that are shared."""
 
-    def __init__(self, table: Table, id_column: str, key: Key, labelled: NDArray[np.bool_] | bool = True) -> None:
-        self._ids = table.ids(id_column)
+    def __init__(self, table: Table, policy: Policy, key: Key, labelled: NDArray[np.bool_] | bool = True) -> None:
+        self._ids = table.ids(policy.id)
         identified = pc.not_equal(self._ids, "").to_numpy(zero_copy_only=False)
         usable = identified & labelled
-        hashes, order = ids.encode(key, self._ids.filter(usable))
+        hashes, order = ids.encode(key, present := self._ids.filter(usable))
         self._hashed = np.flatnonzero(usable)[order]
         self.summary = pb.Opened(
             rows=table.rows,
             rows_without_id=int(table.rows - identified.sum()),
             rows_without_label=int(identified.sum() - usable.sum()),
             id_hashes=hashes,
+            id_form=form_of(present, policy.rules.min_count),
         )
 
     def keep(self, shared: bytes) -> tuple[Indices, pa.Array]:
@@ -110,22 +118,22 @@ class OpenSite:
             policy.check_id(request.id)
         policy.check_label(label)
         self._table = table = open_data(policy)
-        id_column, label_column = table.find(policy.id) or policy.id, table.find(label)
-        if label_column == id_column:
+        id_columns, label_column = table.key(policy.id) or [], table.find(label)
+        if label_column in id_columns:
             raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
         self._asked_split, self.split = request.split, _split_column(site, request.split, table, policy)
         if self.split and self.split == label_column:
             raise ColonnadeError(f"column {label!r} cannot be the label and decide the holdout too; choose another")
-        apart = id_column, label_column, self.split
+        apart = *id_columns, label_column, self.split
         self._offered = [name for name in policy.offered(table.names) if name not in apart]
 
         self._label_cells = None
         if label_column is None:
-            self._roll = Roll(table, id_column, key)
+            self._roll = Roll(table, policy, key)
         else:
             policy.check_label(label_column, table.names)
             self._label_cells = table.text(label_column)
-            self._roll = Roll(table, id_column, key, labelled(label, self._label_cells, table.spelling))
+            self._roll = Roll(table, policy, key, labelled(label, self._label_cells, table.spelling))
             if not self._roll.summary.id_hashes:
                 raise ColonnadeError(f"no row has both an ID and the label {label!r}; check both columns")
         self.summary = self._roll.summary

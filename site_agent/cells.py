@@ -13,7 +13,7 @@ from protocol.errors import ColonnadeError
 from site_agent.dates import DATE, dates
 from site_agent.numerals import ANY_NUMBER, numbers, without_units
 from site_agent.policy import Spelling
-from site_agent.words import all_match, as_text, words_of
+from site_agent.words import MAX_CELL, all_match, as_text, words_of
 
 _GLANCE = 64  # Cells.
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -54,9 +54,13 @@ def readable(kind: pa.DataType) -> bool:
 
 def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
     if name not in spelling.text and (values := _typed(cells, spelling)) is not None:
-        return _finite(values)
+        return finite(values.to_numpy(zero_copy_only=False))
     encoded = as_text(cells).dictionary_encode()
     text = Text(encoded.indices.to_numpy(), encoded.dictionary)
+    if (pc.max(pc.utf8_length(text.names)).as_py() or 0) > MAX_CELL:
+        raise ColonnadeError(
+            f"column {name!r} has a cell above the limit of {MAX_CELL:,} characters; remove the column"
+        )
     if name in spelling.text:
         return text
     # Each distinct cell is interpreted once.
@@ -65,7 +69,7 @@ def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
         return text
     for meaning in (numbers, _truth_values, dates):
         if (values := meaning(name, words, spelling)) is not None:
-            return _finite(values)[text.codes]
+            return finite(values.to_numpy(zero_copy_only=False))[text.codes]
     return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
 
 
@@ -84,7 +88,7 @@ def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None
         ticks = cells.cast(f"int{kind.bit_width}")
         return pc.divide(ticks.cast(pa.float64(), safe=False), _PER_DAY[kind.unit])
     if "string" in str(kind):
-        cells = cells.cast(pa.large_string())
+        cells = cells if kind == pa.string() else cells.cast(pa.large_string())
         doubtful = spelling.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
         return None if doubtful else _plain_numbers(cells, spelling)
     return _cast(cells)
@@ -108,8 +112,7 @@ def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
 
 
-def _finite(cells: pa.Array | pa.ChunkedArray) -> Floats:
-    values: Floats = cells.to_numpy(zero_copy_only=False)
+def finite(values: Floats) -> Floats:
     infinite = np.isinf(values)
     return np.where(infinite, values.dtype.type(np.nan), values) if infinite.any() else values
 

@@ -3,19 +3,25 @@
 import os
 from bisect import bisect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol import messages_pb2 as pb
-from protocol import settings
+from protocol import settings, storage
 from protocol.errors import ColonnadeError
 from protocol.patterns import matching
 from protocol.settings import COUNT, SWITCH, TEXT, WORDS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Settings = str | os.PathLike[str] | Mapping[str, Any]
+"""A TOML file, or its keys."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Spelling:
     decimal: str | None = None
     """The decimal mark: a point or a comma."""
     day_first: bool | None = None
+    header: Sequence[str] = ()
+    """The column names of a text file that has none, or has unusable ones."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +51,20 @@ class Rules:
     spelling: Spelling = Spelling()
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str] | None) -> "Rules":
-        """From a TOML file, or the defaults if there is none."""
-        if path is None:
-            return cls()
-        given = settings.read_toml(Path(path), f"the policy {path}")
-        settings.check(given, f"the policy {path}", _RULES)
-        return cls.of(given)
+    def read(cls, policy: Settings | None, site: str = "") -> "Rules":
+        """A simulation's, from a TOML file or its keys. Those under sites.NAME are for that site alone."""
+        title = "the policy" if policy is None or isinstance(policy, Mapping) else f"the policy {policy}"
+        given = (
+            dict(policy or {})
+            if policy is None or isinstance(policy, Mapping)
+            else settings.read_toml(Path(policy), title)
+        )
+        settings.check(given, title, _RULES | {"sites": settings.SECTION})
+        own = given.pop("sites", {})
+        settings.check(own, title, dict.fromkeys(own, settings.SECTION))
+        for section in own.values():
+            settings.check(section, title, _RULES)
+        return cls.of(given | own.get(site, {}))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Rules":
@@ -94,8 +109,9 @@ class Rules:
 class Policy:
     """`labels`, `columns` and `splits` hold names, or patterns such as `*`."""
 
-    data: Path
+    data: "Path | pa.Table"
     id: str
+    """A column, or several with commas between them."""
     labels: Sequence[str]
     columns: Sequence[str] = ("*",)
     rules: Rules = Rules()
@@ -107,6 +123,8 @@ class Policy:
     """The table that stored models score, if it is not `data`."""
     models: Path | None = None
     """The folder for stored models. Without one, none is kept."""
+    loaded: dict[str, Any] | None = field(default=None, compare=False)
+    """Where a simulated site keeps its table from one job to the next. A deployed one does not."""
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> "Policy":
@@ -121,8 +139,14 @@ class Policy:
         rules = Rules.of({"share_labels": False} | {key: given[key] for key in given.keys() & _RULES.keys()})
         data, state = (path.parent / name for name in (given["data"], given.get("state", f"{path.stem}.state")))
         new_rows = path.parent / given["new_rows"] if "new_rows" in given else None
-        offer = given["id"], given["labels"], given["columns"]
+        offer = id_of(given["id"]), given["labels"], given["columns"]
         return cls(data, *offer, rules, state, given.get("splits", ()), new_rows, state / "models")
+
+    @property
+    def edition(self) -> str:
+        """Changes with the policy, and with its file."""
+        stamp = storage.stamp(self.data) if isinstance(self.data, Path) else ""
+        return repr(replace(self, data=self.data if stamp else Path(), loaded=None)) + stamp
 
     def check_id(self, column: str) -> None:
         if column.strip().casefold() != self.id.strip().casefold():
@@ -143,7 +167,12 @@ class Policy:
         return matching(self.columns, columns)
 
 
-_OFFER = {"data": TEXT, "id": TEXT, "labels": WORDS, "columns": WORDS, "splits": WORDS, "new_rows": TEXT, "state": TEXT}
+def id_of(columns: str | int | Sequence[str | int]) -> str:
+    return str(columns) if isinstance(columns, str | int) else ",".join(map(str, columns))
+
+
+_ID: settings.Kind = "a name or a list of names", lambda value: TEXT[1](value) or (WORDS[1](value) and bool(value))
+_OFFER = {"data": TEXT, "id": _ID, "labels": WORDS, "columns": WORDS, "splits": WORDS, "new_rows": TEXT, "state": TEXT}
 _RULES: dict[str, settings.Kind] = {
     "min_rows": COUNT,
     "min_count": COUNT,
@@ -153,4 +182,5 @@ _RULES: dict[str, settings.Kind] = {
     "text": WORDS,
     "decimal": ('"." or ","', lambda value: value in (".", ",")),
     "day_first": SWITCH,
+    "header": WORDS,
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from optimizer import leaks
 from optimizer.binning import MAX_BINS
-from optimizer.information import entropy, mutual_information, pair_information
+from optimizer.information import entropy, information_among, mutual_information
 from protocol import messages_pb2 as pb
 from protocol import pairs
 from protocol.arrays import Codes, unpack
@@ -85,7 +85,7 @@ class Bins:
         def answer(batch: pb.Pairs) -> bytes:
             own = [np.array([self._slots[column] for column in side]) for side in _own_sides(batch, self._site)]
             if len(own) == 2 and not request.sample:
-                return pair_information(self._codes[own[0]], self._codes[own[1]], request.corrected, classes).tobytes()
+                return information_among(self._codes, own[0], own[1], request.corrected, classes).tobytes()
             secret = key.derive("pairs", batch.left_site, batch.right_site, batch.columns)
             halves = [
                 pairs.encode(secret, self._site, self._codes, slots, self._bins[slots].max(), classes or [rows])

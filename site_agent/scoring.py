@@ -37,7 +37,7 @@ class Scorer:
         self._table = table = open_data(policy, policy.new_rows)
         if lacking := [name for name in self.columns if table.find(name) is None]:
             raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
-        self._roll = Roll(table, table.find(policy.id) or policy.id, key)
+        self._roll = Roll(table, policy, key)
         return self._roll.summary
 
     def predict(self, request: pb.Predict, key: Key) -> bytes:
@@ -58,7 +58,10 @@ class Scorer:
         seat, part = Seat(model.sites.index(self._site), len(model.sites)), pb.Part()
         if seat.first:
             part = pb.Part(label=model.label, classes=model.classes, logistic=model.logistic, exponent=model.exponent)
-            part.ids, part.id_column = predictions.pack_ids(ids), self._policy.id
+            part.ids = predictions.pack_ids(ids)
+            part.id_columns.extend(
+                [self._policy.id] if self._table.find(self._policy.id) else self._policy.id.split(",")
+            )
         part.scores = predictions.encode(key.derive("prediction", model.name), seat, scores)
         part.gaps.extend(pb.Part.Gaps(feature=name, missing=n[0], unseen=n[1]) for name, n in gaps.items() if any(n))
         return predictions.seal(part, self._recipient, model.name, self._site)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from protocol import ids, storage
+from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
@@ -107,7 +107,7 @@ class Session:
                 self._key = self._handshake.agree(request.agree.secrets.sealed)
                 return pb.Reply(agreed=pb.Done())
             case "open":
-                edition = self._identity.private_tag(repr(self._policy), storage.stamp(self._policy.data))
+                edition = self._identity.private_tag(self._policy.edition)
                 self._site = OpenSite(
                     self._identity.name, self._policy, request.open, _reached(self._key).derive("ids")
                 )

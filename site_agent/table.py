@@ -4,31 +4,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
 from site_agent.cells import Column, parse, readable
-from site_agent.delimited import NoHeaderError, read_delimited, read_text, row_number
+from site_agent.columnar import Stored, is_columnar, open_columnar
+from site_agent.delimited import MAX_COLUMNS, Delimited, NoHeaderError
 from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
+from site_agent.unpacking import COMPRESSED_SUFFIXES, read_text
 from site_agent.words import MISSING, among, as_text, tidy
 from site_agent.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
-MAX_COLUMNS = 100_000
 MAX_ID_BYTES = 1_000
-PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+KEY_JOINT = "\x1f"
+"""Between the parts of an ID that takes several columns."""
+
 _CELLS_PER_THREAD = 1 << 19
-_OTHER_FORMATS = (".xls", ".numbers", ".zip", ".gz", ".bz2", ".zst", ".arrow", ".feather", ".json")
+_OTHER_FORMATS = (".xls", ".numbers", ".json", ".jsonl", ".tar", ".tgz", ".7z", ".pkl", ".sas7bdat", ".sav", ".dta")
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_BY_HEADER = "with header = [...] in the policy, or --header in split and inspect"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Column names are trimmed. Parquet columns are loaded when asked for, and not kept."""
+    """Column names are trimmed. Parquet and Arrow columns are loaded when asked for, and not kept."""
 
     names: list[str]
     unreadable: list[str]
@@ -38,6 +41,8 @@ class Table:
     """Columns as they are stored."""
     row_number: Callable[[int], int] = lambda row: row + 1
     """What a spreadsheet calls a row. It reads the file again, so it is for errors alone."""
+    layout: str = ""
+    """How the file was read, in words."""
 
     def find(self, name: str) -> str | None:
         """The column of that name, in any letter case."""
@@ -47,6 +52,11 @@ class Table:
         if len(matches) > 1:
             raise ColonnadeError(f"several columns are named {name!r} but for letter case; rename the others")
         return matches[0] if matches else None
+
+    def key(self, id: str) -> list[str] | None:
+        """The column of that name or, if it has commas, those between them. None unless they are all there."""
+        found = [self.find(id)] if self.find(id) else [*map(self.find, id.split(","))]
+        return None if None in found else [name for name in found if name]
 
     def read(self, names: Sequence[str]) -> list[Column]:
         cells = self.load(names)
@@ -62,49 +72,65 @@ class Table:
     def keys(self, name: str) -> pa.Array:
         """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
         [cells] = self.load([name])
+        if pa.types.is_integer(cells.type):
+            return cells.cast(pa.large_string()).fill_null("").combine_chunks()
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_finite(cells), cells, None)
-            if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))).as_py():
+            if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (24 if cells.type == pa.float32() else 53):
+                raise _rounded(name)
+            if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
         ids = pc.if_else(among(ids, MISSING), "", ids)
         if pc.any(pc.match_substring(ids, ".")).as_py():
+            if pc.any(pc.match_substring_regex(ids, r"^\d\.\d+[eE]\+\d\d$")).as_py():
+                raise _rounded(name)
             ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         return ids
 
     def ids(self, name: str) -> pa.Array:
-        ids = self.keys(name)
+        """`name` is as for `key`. A row that lacks any part of its ID has none."""
+        ids, *more = map(self.keys, self.key(name) or [name])
+        for part in more:
+            whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_JOINT, ids.type))
+            ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
         present = ids.filter(pc.not_equal(ids, ""))
         if repeats := len(present) - len(present.unique()):
             raise ColonnadeError(
                 f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows); "
-                "keep one row for each ID, or name another ID column"
+                "keep one row for each ID, or name other ID columns, as in --id customer,month"
             )
         return ids
 
 
-def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling, title: str = "") -> Table:
-    """Open a file that must have the column `landmark`. `remedy` is what to do if it has not.
+def open_table(source: Path | pa.Table, landmark: str, remedy: str, spelling: Spelling, title: str = "") -> Table:
+    """Open a table that must have the `key` named `landmark`, unless that is empty. `remedy` is what to do if not.
 
-    Errors call the file by its `title`, which by default is its name.
+    Errors call it by its `title`, which by default is the file's name.
     """
-    title = title or path.name
+    title = title or (source.name if isinstance(source, Path) else "the table")
     with _reading(title):
         try:
-            table = _open(path, title, landmark, spelling)
+            table = _open(source, title, [landmark, *landmark.split(",")] if landmark else [], spelling)
         except NoHeaderError:
             table = None
     if table is not None and landmark in table.unreadable:
         raise ColonnadeError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
     # The names that were found are never listed: in a file without a header they would be a row's values.
-    if table is None or table.find(landmark) is None:
-        raise ColonnadeError(f"{title} has no header with a column {landmark!r}; {remedy}")
+    if table is None or (landmark and table.key(landmark) is None):
+        wanted = f" with a column {landmark!r}" if landmark else ""
+        textual = isinstance(source, Path) and not is_columnar(source)
+        remedies = [remedy] * bool(remedy) + [f"name the columns of a file without one {_BY_HEADER}"] * textual
+        raise ColonnadeError(f"{title} has no header{wanted}; {', or '.join(remedies)}")
     places: dict[str, int] = {}
     for place, name in enumerate(table.names, 1):
         if places.setdefault(name, place) != place:
-            raise ColonnadeError(f"columns {places[name]} and {place} of {title} have the same name; rename one")
+            raise ColonnadeError(
+                f"columns {places[name]} and {place} of {title} have the same name, {name!r}; "
+                f"rename one or, in a text file, name them all {_BY_HEADER}"
+            )
     if len(table.names) > MAX_COLUMNS:
         raise ColonnadeError(f"{title} is above the limit of {MAX_COLUMNS:,} columns; remove some")
     if not table.rows:
@@ -112,31 +138,49 @@ def open_table(path: Path, landmark: str, remedy: str, spelling: Spelling, title
     return table
 
 
-def _open(path: Path, title: str, landmark: str, spelling: Spelling) -> Table:
-    if path.is_dir() or path.suffix.lower() in _OTHER_FORMATS:
-        raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, xlsx or ods file; save it as one")
-    select: Callable[[list[str]], Any]
-    read = read_workbook if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text
-    if parquet := path.suffix.lower() in PARQUET_SUFFIXES:
-        file = pq.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
-        schema, rows, select = file.schema_arrow, file.metadata.num_rows, file.read
-        spelling = replace(spelling, decimal=spelling.decimal or ".")
-    else:
-        text, separator = read(path, title)
-        cells = read_delimited(text, separator, title, landmark)
-        schema, rows, select = cells.schema, len(cells), cells.select
-        spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, separator))
-    fields = [field for field in schema if not field.name.startswith("__index_level_")]
-    stored = {tidy(field.name): field.name for field in fields}
+def stem_of(path: Path) -> str:
+    """bank, for bank.csv.gz too."""
+    stem = (path.resolve() if path.is_dir() else path).stem
+    return Path(stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else stem
+
+
+def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spelling: Spelling) -> Table:
+    if not isinstance(source, Path) or is_columnar(source):
+        stored = open_columnar(source, title) if isinstance(source, Path) else Stored.of(source)
+        return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
+    if {suffix.lower() for suffix in source.suffixes[-2:]} & {*_OTHER_FORMATS}:
+        raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, Arrow, xlsx or ods file; save it as one")
+    workbook = source.suffix.lower() in WORKBOOK_SUFFIXES
+
+    def read() -> Delimited:
+        return Delimited(read_workbook(source, title), ",") if workbook else Delimited.of(read_text(source, title))
+
+    cells = (text := read()).cells(title, landmarks, spelling.header)
+    spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, text.separator))
+    layout = "the first sheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
+    table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
+    return replace(table, row_number=lambda row: read().row_number(row, table.rows))
+
+
+def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table:
+    fields = [field for field in stored.schema if not field.name.startswith("__index_level_")]
+    spelled = {tidy(field.name): field.name for field in fields}
 
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
         with _reading(title):
-            part = select([stored[name] for name in names])
-        return [part[stored[name]] for name in names]
+            part = stored.select([spelled[name] for name in names])
+        return [part[spelled[name]] for name in names]
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
-    table = Table(names, [field.name for field in fields if not readable(field.type)], rows, spelling, load)
-    return table if parquet else replace(table, row_number=lambda row: row_number(*read(path, title), row, rows))
+    unreadable = [field.name for field in fields if not readable(field.type)]
+    return Table(names, unreadable, stored.rows, spelling, load, layout=layout)
+
+
+def _rounded(name: str) -> ColonnadeError:
+    return ColonnadeError(
+        f"the IDs in column {name!r} were saved as floating-point numbers, which lose their last digits; "
+        "export them again as text or as whole numbers"
+    )
 
 
 def _decimal_mark(cells: pa.Table, separator: str) -> str | None:

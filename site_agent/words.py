@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 from site_agent.policy import Spelling
 
+MAX_CELL = 131_072
+"""Characters. It is the limit of Python's own CSV reader."""
+
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 """In any letter case. In a text feature they are categories like any other, the empty cell aside."""
 NO_NUMBER = (*MISSING, "none", "nat", "-", "--", ".", "#div/0!", "#value!", "#num!", "inf", "-inf", "infinity")

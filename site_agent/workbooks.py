@@ -14,8 +14,8 @@ MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 
 
-def read_workbook(path: Path, title: str) -> tuple[str, str]:
-    """The text and its separator."""
+def read_workbook(path: Path, title: str) -> bytes:
+    """Separated by commas."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     text = io.StringIO()
@@ -29,7 +29,7 @@ def read_workbook(path: Path, title: str) -> tuple[str, str]:
             csv.writer(text).writerows(map(_spelled, row) for row in next(filter(None, sheets), []))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise OSError from error
-    return text.getvalue() or "\n", ","
+    return text.getvalue().encode() or b"\n"
 
 
 def _check_size(path: Path, title: str) -> None:
@@ -50,4 +50,4 @@ def _check_size(path: Path, title: str) -> None:
 
 
 def _spelled(cell: object) -> object:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18 else cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell

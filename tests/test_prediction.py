@@ -152,7 +152,7 @@ def test_deployed_scores_need_approval_and_only_their_recipient_can_read_them(cl
         assert cli("jobs", "fetch", name, "--out=later.parquet", *federation.options()).status == 0
         assert list(pd.read_parquet("later.parquet").score) == pytest.approx(list(found.score))
         with federation.analyst() as analyst:
-            analyst._opened = lambda sealed: sealed
+            analyst._received = lambda job, sealed: sealed
             for site, text in analyst.fetch(name).parts.items():
                 assert b"person" not in base64.b64decode(text)
                 with pytest.raises(ColonnadeError, match="another key"):

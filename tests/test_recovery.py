@@ -9,7 +9,9 @@ from colonnade import Budget, ColonnadeError, Rank, Run, Variant
 from tests.cases import deal, mixed_table, submit, write
 from tests.federation import Federation, eventually
 
-JOB = Run(label="y", copies=False, budget=Budget([Variant("n0", {"bytes": 1}), Variant("n1", {"bytes": 1})], {"bytes": 1}))
+JOB = Run(
+    label="y", copies=False, budget=Budget([Variant("n0", {"bytes": 1}), Variant("n1", {"bytes": 1})], {"bytes": 1})
+)
 PHASES = [("introduce", 0), ("keep", 0), ("relevance", 0), ("redundancy", 6), ("upload", 0), ("solve", 2), ("weigh", 1)]
 
 

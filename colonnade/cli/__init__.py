@@ -15,7 +15,12 @@ from protocol.errors import ColonnadeError
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="colonnade")
 def commands() -> None:
-    """Rank, train on and select features that sit at several sites. No column leaves its site."""
+    """Rank, train on and select features that sit at several sites. No column leaves its site.
+
+    Example: colonnade demo
+
+    Each command's own --help has an example too.
+    """
 
 
 for command in (*analysis.COMMANDS, *follow_ups.COMMANDS, jobs.jobs, *operations.COMMANDS, site.site):

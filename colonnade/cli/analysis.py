@@ -23,24 +23,30 @@ from coordinator.selection.budget import Budget
 
 @click.command()
 @options.out
+@click.option("--table", type=click.Path(path_type=Path), metavar="FILE", help="Only write the case, as one CSV file.")
 @options.engine
 @options.as_json
-def demo(out: Path | None, engine: Any, as_json: bool) -> None:
+def demo(out: Path | None, table: Path | None, engine: Any, as_json: bool) -> None:
     """Make up a three-site case, and run everything on it.
 
     Example: colonnade demo
     """
     from colonnade import demo
 
+    if table:
+        demo.write_table(table)
+        click.echo(json.dumps({"table": str(table)}) if as_json else f"Wrote {display.printable(str(table))}.")
+        return
     folder = out or folders.first_free(Path("colonnade-demo"))
     demo.write_files(folder)
     click.echo(f"Synthetic data for a bank, a phone company and a shop is in {folder}.\n", err=as_json)
-    sites = SiteFiles([str(folder / f"{site}.csv") for site in demo.SITES], engine=engine or "ray")
+    files = [str(folder / f"{site}.csv") for site in demo.SITES]
+    sites = SiteFiles(files, engine=engine or "ray")
     catalog = str(folder / "catalog.csv")
     budget = Budget(colonnade.read_catalog(catalog), demo.CAPACITIES)
     submit(sites, Run(label=demo.LABEL, baseline=[demo.BASELINE], budget=budget), Output(as_json, folder / "run"))
     capacities = [word for name, most in demo.CAPACITIES.items() for word in ("--capacity", f"{name}={most:g}")]
-    again = _run_command(sites.paths, demo.LABEL, "--baseline", demo.BASELINE, "--catalog", catalog, *capacities)
+    again = _run_command(files, demo.LABEL, "--baseline", demo.BASELINE, "--catalog", catalog, *capacities)
     click.echo(f"Edit the files, then run it again:\n  {again}", err=as_json)
 
 
@@ -49,7 +55,8 @@ def demo(out: Path | None, engine: Any, as_json: bool) -> None:
 @click.option("--label", required=True, metavar="COLUMN", help="Every site gets a copy.")
 @click.option("--sites", type=int, required=True, help="How many files to write.")
 @click.option("--out", required=True, metavar="DIR", help="A new folder for them.")
-@click.option("--id", metavar="COLUMN", help="By default, the table's id column or else the row number.")
+@click.option("--id", metavar="COLUMN", help="One, or several as A,B. By default, id or else the row number.")
+@options.header
 @options.policy
 @options.as_json
 def split(table: str, as_json: bool, **settings: Any) -> None:
@@ -153,8 +160,10 @@ def _take_sites(settings: dict[str, Any]) -> SiteFiles | FederationFiles:
         )
     if files:
         return SiteFiles(files, id or "id", engine or "ray", policy)
-    if engine or (policy and not click.get_current_context().params.get("catalog")):
-        raise click.UsageError("--engine and --policy are for simulations; a deployed site follows its own policy")
+    if engine or isinstance(id, dict) or (policy and not click.get_current_context().params.get("catalog")):
+        raise click.UsageError(
+            "--engine, --policy and --id SITE=COLUMN are for simulations; a deployed site follows its own policy"
+        )
     return FederationFiles(federation, key, id)
 
 

@@ -1,9 +1,9 @@
 """The analyst's commands that carry on from a run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,10 +12,11 @@ from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
 from colonnade.cli.submitting import given, leave, outcome, submit
 from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Predict, Rank, Run
-from coordinator.model import Model
-from coordinator.results import RunResult
+from coordinator.jobs import Predict
 from protocol.errors import ColonnadeError
+
+if TYPE_CHECKING:
+    from colonnade.truth import Truth
 
 _run_dir = click.argument("run_dir", type=click.Path(path_type=Path))
 _FILE = click.Path(path_type=Path)
@@ -37,16 +38,10 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
 
     Example: colonnade prune runs/first
     """
-    from colonnade import review
-
-    stored = runs.read(run_dir)
-    if not isinstance(stored.job, Rank):
-        raise ColonnadeError(f"{run_dir} holds no ranking; prune a folder from `rank --out` or `run`")
+    stored = runs.load(run_dir)
+    marks = stored.review(sheet)
     sites = _moved(run_dir, stored.sites, {name: settings.pop(name) for name in ("engine", "federation", "key")})
-    marks = review.read(run_dir, stored.result, sheet)
-    changes = given(settings | {"baseline": settings["baseline"] or None, "copies": True})
-    changes |= {mark: marks.marked(mark) for mark in ("keep", "drop")}
-    job = Run(**vars(stored.job) | changes)
+    job = stored.pruning(marks, **given(settings | {"baseline": settings["baseline"] or None}))
     try:
         submit(sites, job, Output(as_json, out, run_dir / "pruned"), detach)
     except ColonnadeError as error:
@@ -57,7 +52,7 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
 @_run_dir
 @click.option(
     "--site",
-    "files",
+    "sites",
     multiple=True,
     metavar="[NAME=]FILE",
     help="A simulated site's rows to score. Repeat it. By default, the run's own files.",
@@ -66,14 +61,14 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
 @click.option("--out", type=_FILE, metavar="FILE", help="A new .csv or .parquet.  [default: RUN_DIR/predictions.csv]")
 @click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to score the model on.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
-@click.option("--id", metavar="COLUMN", help="By default, as stored.")
+@options.id("as stored")
 @click.option("--policy", metavar="FILE", help="By default, as stored.")
 @options.moved
 @options.detach
 @options.as_json
 def predict(
     run_dir: Path,
-    model: str,
+    model: Any,
     out: Path | None,
     truth: str | None,
     plot: Path | None,
@@ -87,9 +82,9 @@ def predict(
 
     Example: colonnade predict runs/first --site new/bank.csv --site new/telecom.csv --out scores.csv
     """
-    stored = runs.read(run_dir)
-    job = Predict(model=_model(run_dir, stored.result, model).name)
-    settings["files"] = _by_site(settings["files"], [site.site for site in stored.result.alignment.sites]) or None
+    stored = runs.load(run_dir)
+    job = Predict(model=stored.model(model).name)
+    settings["sites"] = _by_site(settings["sites"], [site.site for site in stored.result.alignment.sites]) or None
     sites = _moved(run_dir, stored.sites, settings)
     if detach:
         leave(sites, job, as_json, bool(out or plot or truth))
@@ -97,13 +92,8 @@ def predict(
     output = ScoreOutput(as_json, out, run_dir / "predictions.csv", plot)
     output.check()
     if truth or plot:
-        from colonnade.truth import Truth
-        from site_agent.policy import Rules
-
-        own, policy = (sites.paths, sites.policy) if isinstance(sites, SiteFiles) else ([], None)
-        known = Truth.read([truth] if truth else own, sites.id or "id", stored.job.label, Rules.read(policy).spelling)
-        output = replace(output, truth=known)
-    output.deliver(outcome(sites, job, run_dir / runs.MODELS))
+        output = replace(output, truth=_truth(sites, truth, stored.job.label))
+    output.deliver(outcome(sites, job, stored.models))
 
 
 COMMANDS = prune, predict
@@ -113,18 +103,23 @@ def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str
     if misplaced := given(settings).keys() - vars(sites).keys():
         kind = "simulated" if isinstance(sites, SiteFiles) else "deployed"
         raise click.UsageError(
-            f"{run_dir} is a {kind} run, so --{min(misplaced).replace('files', 'site')} does not apply"
+            f"{run_dir} is a {kind} run, so --{min(misplaced).replace('sites', 'site')} does not apply"
         )
     return replace(sites, **given(settings))
 
 
-def _model(run_dir: Path, result: Any, which: str) -> Model:
-    holder = result if which == "chosen" else getattr(result, which, None)
-    model = holder if isinstance(holder, Model) else getattr(holder, "model", None)
-    if model is None:
-        hint = "leave out --model" if isinstance(result, RunResult | Model) else "use a folder from `run` or `train`"
-        raise ColonnadeError(f"{run_dir} holds no {which} model; {hint}")
-    return model
+def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> "Truth":
+    """From `file`, or else from a simulation's own."""
+    from colonnade.sources import by_site, for_site
+    from colonnade.truth import Truth
+    from site_agent.policy import Rules
+
+    policy, own = (sites.policy, by_site(sites.sites)) if isinstance(sites, SiteFiles) else (None, {})
+    if file:
+        id = next(iter(sites.id.values())) if isinstance(sites.id, Mapping) else sites.id or "id"
+        return Truth.read([(file, id, replace(Rules.read(policy).spelling, header=()))], label)
+    tables = ((each, for_site(sites.id or "id", name), Rules.read(policy, name).spelling) for name, each in own.items())
+    return Truth.read(tables, label)
 
 
 def _by_site(files: Sequence[str], sites: Sequence[str]) -> dict[str, str]:

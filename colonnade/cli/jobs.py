@@ -16,21 +16,27 @@ from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
 from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles, Stored
+from colonnade.runs import FederationFiles, RunFolder
 from coordinator.jobs import Job, Predict
 from coordinator.submissions import JobStatus
 
 
 @click.group()
 def jobs() -> None:
-    """List, fetch and cancel your jobs at a coordinator."""
+    """List, fetch and cancel your jobs at a coordinator.
+
+    Example: colonnade jobs list --federation federation.toml --key risk.key
+    """
 
 
 @jobs.command("list")
 @options.member
 @options.as_json
 def list_jobs(federation: str, key: str, as_json: bool) -> None:
-    """Show your jobs, oldest first. The coordinator's key shows everyone's."""
+    """Show your jobs, oldest first. The coordinator's key shows everyone's.
+
+    Example: colonnade jobs list --federation federation.toml --key risk.key
+    """
     with _connected(federation, key) as deployment:
         found = deployment.jobs()
     rows = [[j.name, j.analyst, display.moment(j.submitted), j.command, j.label, j.state, _detail(j)] for j in found]
@@ -57,7 +63,7 @@ def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | 
     if isinstance(job := asked.content(), Predict):
         ScoreOutput(as_json, out, Path("predictions.csv")).deliver(result)
     else:
-        output.deliver(Stored(FederationFiles(federation, key, asked.id), job, result))
+        output.deliver(RunFolder(FederationFiles(federation, key, asked.id), job, result))
 
 
 @jobs.command()
@@ -65,7 +71,10 @@ def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | 
 @options.member
 @options.as_json
 def cancel(name: str, federation: str, key: str, as_json: bool) -> None:
-    """Stop a job that is queued or running."""
+    """Stop a job that is queued or running.
+
+    Example: colonnade jobs cancel 3fa9c1d2e0 --federation federation.toml --key risk.key
+    """
     with _connected(federation, key) as deployment:
         status = deployment.cancel(name)
     text = f"Job {status.name} {'is cancelled' if status.state == 'cancelled' else 'had ended already'}."

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+import colonnade
 from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.servers import as_a_server
@@ -23,10 +24,9 @@ def identity(name: str, out: Path, days: int) -> None:
 
     Example: colonnade identity bank --out keys
     """
-    from colonnade.identities import create_identity
     from protocol.certificates import fingerprint
 
-    key_file, certificate_file, certificate = create_identity(name, out, days)
+    key_file, certificate_file, certificate = colonnade.create_identity(name, out, days)
     click.echo(f"Private key  {display.printable(str(key_file))}  (keep it here, and show it to nobody)")
     click.echo(f"Certificate  {display.printable(str(certificate_file))}  (give it to every party)")
     click.echo(f"Valid until  {certificate.not_valid_after_utc:%Y-%m-%d}\nFingerprint  {fingerprint(certificate)}")
@@ -45,18 +45,8 @@ def serve(federation: str, key: str, listen: str | None, state: Path | None, wai
 
     Example: colonnade serve --federation federation.toml --key hub.key
     """
-    import asyncio
-
-    from protocol.roster import Address, Member
-
     with as_a_server():
-        member = Member.read(federation, key, "coordinator")
-        address = Address.parse(listen) if listen else member.roster.address.for_listening()
-        from coordinator import service
-        from coordinator.switchboard import Patience
-
-        folder = state or Path(key).with_name(f"{Path(key).stem}.state")
-        asyncio.run(service.serve(member, address, folder, Patience(wait, step_limit)))
+        colonnade.serve(federation, key, listen=listen, state=state, wait=wait, step_limit=step_limit)
 
 
 @click.command()
@@ -72,10 +62,8 @@ def check(federation: str, key: str, label: str | None, holdout: float, policy: 
 
     Example: colonnade check --federation federation.toml --key risk.key
     """
-    from colonnade.checks import examine
-
     with progress_display() as progress:
-        findings = list(examine(federation, key, label, holdout, policy, progress))
+        findings = colonnade.check(federation, key, label=label, holdout=holdout, policy=policy, progress=progress)
     failures = sum(finding.verdict == "FAIL" for finding in findings)
     if as_json:
         click.echo(json.dumps({"ok": not failures, "findings": [*map(asdict, findings)]}, indent=2))

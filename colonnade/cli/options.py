@@ -48,7 +48,9 @@ def _lists(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
     return click.option(flag, multiple=True, metavar=metavar, callback=joined, help=help)
 
 
-def _features(flag: str, help: str) -> Callable[[Any], Any]:
+def _features(
+    flag: str, help: str, more: str = " Names, patterns such as 'bank.*', or a file of them."
+) -> Callable[[Any], Any]:
     def gathered(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
         found = []
         for text in given:
@@ -59,10 +61,9 @@ def _features(flag: str, help: str) -> Callable[[Any], Any]:
             else:
                 found += names(text)
         if given and not found:
-            raise click.BadParameter("it names no feature")
+            raise click.BadParameter("it names nothing")
         return found
 
-    more = " Names, patterns such as 'bank.*', or a file of them."
     return click.option(flag, multiple=True, metavar="A,B,...|FILE", callback=gathered, help=help + more)
 
 
@@ -73,6 +74,18 @@ class _Penalty(click.ParamType[Any]):
         return "auto" if str(value).casefold() == "auto" else click.FLOAT.convert(value, option, context)
 
 
+def id(default: str) -> Callable[[Any], Any]:
+    def gathered(context: click.Context, option: click.Parameter, given: Sequence[str]) -> str | dict[str, str] | None:
+        ids = dict(text.partition("=")[::2] if "=" in text else ("*", text) for text in given)
+        if len(ids) < len(given):
+            raise click.BadParameter("write a key of several columns as A,B, and a site's own as SITE=COLUMN")
+        return ids.get("*") if ids.keys() <= {"*"} else ids
+
+    about = f"The column or columns that match rows. Repeat it for sites that differ.  [default: {default}]"
+    return click.option("--id", multiple=True, metavar="[SITE=]A[,B]", callback=gathered, help=about)
+
+
+header = _features("--header", "The column names of a file that has none.", " Give them in order, or a file of them.")
 baseline = _features("--baseline", "Today's features, to compare with.")
 splines = click.option("--splines/--no-splines", default=None, help="Try non-linear effects.  [default: try]")
 moved = _together(
@@ -95,11 +108,13 @@ member = _together(
 )
 
 sites = _together(
-    click.option("--site", "files", multiple=True, metavar="FILE", help="A site's CSV or Parquet file. Repeat it."),
+    click.option(
+        "--site", "files", multiple=True, metavar="FILE", help="A site's table, in any usual format. Repeat it."
+    ),
     click.option("--federation", metavar="FILE", help="Use deployed sites, in place of --site."),
     click.option("--key", metavar="FILE", help="With --federation: your private key, as an analyst."),
     click.option("--label", metavar="COLUMN", help="What to predict. At least one site holds it."),
-    click.option("--id", metavar="COLUMN", help="What matches rows across the sites.  [default: id, or as deployed]"),
+    id("id, or as deployed"),
     holdout,
     click.option("--group", metavar="COLUMN", help="Hold out whole groups of rows, such as households."),
     click.option("--date", metavar="COLUMN", help="Hold out the rows in which this is --cutoff or later."),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from colonnade import display, folders, runs
-from colonnade.runs import Stored
+from colonnade.runs import RunFolder
 from coordinator.jobs import Rank
 from coordinator.results import CheckResult, RankResult, Result, RunResult
 from coordinator.selection.answers import Selection
@@ -51,7 +51,7 @@ class Output:
             draw(selection, self.chart)
             click.echo(f"\nChart: {display.printable(str(self.chart))}", err=self.as_json)
 
-    def deliver(self, run: Stored, models: Path | None = None) -> None:
+    def deliver(self, run: RunFolder, models: Path | None = None) -> None:
         try:
             self.show(run.result, None if type(run.job) is Rank else _ROWS_ON_SCREEN, run.job.label)
         finally:  # A closed pipe must not cost the run folder.
@@ -82,9 +82,7 @@ class ScoreOutput:
         predictions.write(file := self._file())
         compared = self.truth.compare(predictions) if self.truth else None
         if compared and self.plot:
-            from colonnade.display.fits import draw_against_truth
-
-            draw_against_truth(compared, self.plot)
+            compared.draw(self.plot)
         summary = predictions.summary(compared)
         click.echo(
             json.dumps(asdict(summary) | {"file": str(file)}, indent=2) if self.as_json else display.scored(summary)

@@ -5,15 +5,14 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import colonnade
 from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.servers import as_a_server
-from protocol.errors import ColonnadeError
 
 if TYPE_CHECKING:
     from site_agent.audit import Summary
@@ -25,7 +24,10 @@ _ROWS_ON_SCREEN = 40
 
 @click.group()
 def site() -> None:
-    """Run a site, approve requests, and read its audit log."""
+    """Inspect a table, run a site, approve requests, and read its audit log.
+
+    Example: colonnade site inspect bank.csv
+    """
 
 
 @site.command()
@@ -36,29 +38,43 @@ def serve(federation: str, key: str, policy: str) -> None:
 
     Example: colonnade site serve --federation federation.toml --key bank.key --policy policy.toml
     """
-    from protocol import storage
-    from protocol.roster import Member
-    from site_agent.policy import Policy
-
     with as_a_server():
-        member, rules = Member.read(federation, key, "site"), Policy.read(policy)
-        if not rules.data.exists():
-            raise ColonnadeError(f"there is no file {rules.data}; check data in the policy")
-        assert rules.state
-        with storage.claim(rules.state):
-            from site_agent.attendance import Attendant
+        colonnade.Site(policy).serve(federation, key)
 
-            Attendant(member, federation, policy, rules.state).attend()
+
+@site.command()
+@click.argument("file", required=False)
+@click.option("--id", metavar="A[,B]", help="The ID column, or several.  [default: id, or the policy's]")
+@click.option("--label", metavar="COLUMN", help="Show how this column would be read as a label.")
+@options.header
+@click.option("--policy", metavar="FILE", help="A deployed site's policy, which names the file, or a simulation's.")
+@options.as_json
+def inspect(file: str | None, as_json: bool, **settings: Any) -> None:
+    """Show how each column of a table is read, and what would be offered. Nothing leaves this machine.
+
+    Example: colonnade site inspect bank.csv --id customer --label defaulted
+    """
+    found = colonnade.inspect(file, **settings)
+    rows = [[c.name, c.kind, f"{c.missing:,}", f"{c.distinct:,}", c.role, c.detail] for c in found.columns]
+    lines = [
+        f"{display.count(found.rows, 'row')} and {display.count(len(rows), 'column')}, read as {found.layout}",
+        *display.table(["column", "read as", "missing", "distinct", "role", ""], rows, "<<>><<"),
+        *(f"Problem: {problem}" for problem in found.problems),
+    ]
+    click.echo(json.dumps(asdict(found), indent=2) if as_json else "\n".join(map(display.printable, lines)))
+    if found.problems:
+        raise click.ClickException(f"a job would stop: {found.problems[0]}")
 
 
 @site.command()
 @_policy
 @options.as_json
 def pending(policy: str, as_json: bool) -> None:
-    """Show the refused requests that you can approve."""
-    from site_agent.ledger import Ledger
+    """Show the refused requests that you can approve.
 
-    requests = Ledger(_state(policy)).pending()
+    Example: colonnade site pending --policy policy.toml
+    """
+    requests = colonnade.Site(policy).pending()
     if as_json:
         click.echo(json.dumps({"pending": [*map(asdict, requests)]}, indent=2))
     elif requests:
@@ -75,9 +91,7 @@ def approve(numbers: tuple[int, ...], policy: str) -> None:
 
     Example: colonnade site approve 1 --policy policy.toml
     """
-    from site_agent.ledger import Ledger
-
-    click.echo(f"{_requests(Ledger(_state(policy)).approve(numbers))}\n\nApproved. The analyst can run the job again.")
+    click.echo(f"{_requests(colonnade.Site(policy).approve(numbers))}\n\nApproved. The analyst can run the job again.")
 
 
 @site.command()
@@ -90,23 +104,15 @@ def approve(numbers: tuple[int, ...], policy: str) -> None:
 def audit(
     policy: str, since: datetime | None, job: str | None, analyst: str | None, whole: bool, as_json: bool
 ) -> None:
-    """Sum up what has left the site: for whom, about which columns, and in what form."""
-    from site_agent import audit
+    """Sum up what has left the site: for whom, about which columns, and in what form.
 
-    summary = audit.summarise(_state(policy), since.isoformat() if since else "", job, analyst)
+    Example: colonnade site audit --policy policy.toml --since 2027-01-01
+    """
+    summary = colonnade.Site(policy).audit(since=since, job=job, analyst=analyst)
     if as_json:
         click.echo(json.dumps(asdict(summary), indent=2, default=sorted))
     else:
         click.echo("\n\n".join(map("\n".join, _audit_sections(summary, None if whole else _ROWS_ON_SCREEN))))
-
-
-def _state(policy: str) -> Path:
-    from site_agent.policy import Policy
-
-    folder = Policy.read(policy).state
-    if not folder or not folder.is_dir():
-        raise ColonnadeError(f"there is no state folder {folder}, so this site has never served; check --policy")
-    return folder
 
 
 def _requests(requests: Iterable["Pending"]) -> str:

@@ -11,8 +11,9 @@ import colonnade
 from colonnade.cli import jobs
 from colonnade.cli.output import Output
 from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles, SiteFiles, Stored
+from colonnade.runs import FederationFiles, RunFolder, SiteFiles
 from coordinator.jobs import Job, Predict
+from protocol.errors import ColonnadeError
 
 
 def given(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def submit(sites: SiteFiles | FederationFiles, job: Job, output: Output, detach:
         return
     output.check()
     with tempfile.TemporaryDirectory() as models:
-        output.deliver(Stored(sites, job, outcome(sites, job, Path(models))), Path(models))
+        output.deliver(RunFolder(sites, job, outcome(sites, job, Path(models))), Path(models))
 
 
 def leave(sites: SiteFiles | FederationFiles, job: Job | Predict, as_json: bool, with_outputs: bool) -> None:
@@ -38,6 +39,8 @@ def outcome(sites: SiteFiles | FederationFiles, job: Job | Predict, models: Path
     """`models` is where simulated sites keep theirs."""
     if isinstance(sites, FederationFiles):
         return jobs.attend(sites, job)
+    if not sites.sites:
+        raise ColonnadeError("the run's sites were tables in memory, so carry on in Python, or give files with --site")
     with (
         progress_display() as progress,
         colonnade.Simulation(**vars(sites), models=models, progress=progress) as running,

@@ -1,8 +1,8 @@
 """A selection as a chart, with a panel for the set and one for each question."""
 
+import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -16,7 +16,7 @@ from coordinator.selection.answers import Selection
 from coordinator.selection.units import spell
 
 
-def draw(selection: Selection, path: Path) -> None:
+def draw(selection: Selection, path: str | os.PathLike[str]) -> None:
     """The path's suffix chooses the format."""
     panels = list(Panels(selection).all())
     columns = min(len(panels), 2)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from coordinator.model import Metrics, Model
+from coordinator.tabular import Tabular
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,9 @@ class Forced:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class Selection(Tabular):
+    TABLES = "selected", "usage"
+
     selected: Sequence[Choice]
     gain: float
     usage: Mapping[str, float]

@@ -1,0 +1,71 @@
+"""Opens Parquet and Arrow files, whose columns are typed and can be read apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from protocol.errors import ColonnadeError
+
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+ARROW_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
+
+
+@dataclass(frozen=True)
+class Stored:
+    schema: pa.Schema
+    rows: int
+    select: Callable[[list[str]], pa.Table]
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Stored":
+        return cls(table.schema, len(table), table.select)
+
+
+def is_columnar(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (*PARQUET_SUFFIXES, *ARROW_SUFFIXES)
+
+
+def open_columnar(path: Path, title: str) -> Stored:
+    if path.is_dir():
+        return _partitioned(path, title)
+    file = pa.OSFile(str(path))
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        parquet = pq.ParquetFile(file, pre_buffer=False)
+        return Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read)
+    if file.read_at(6, 0) != b"ARROW1":
+        file.seek(0)
+        return Stored.of(pa.ipc.open_stream(file).read_all())
+    schema = pa.ipc.open_file(file).schema
+
+    def select(names: list[str]) -> pa.Table:
+        fields = sorted({schema.names.index(name) for name in names})
+        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
+
+    return Stored(schema, len(select(schema.names[:1])), select)
+
+
+def _partitioned(folder: Path, title: str) -> Stored:
+    """Values in folder names, as in region=007, are read as text, and parts may differ in their types."""
+    import pyarrow.dataset as ds
+
+    found = ds.dataset(folder, partitioning=ds.partitioning(flavor="hive"), exclude_invalid_files=True)
+    parts = [part.physical_schema for part in found.get_fragments()]
+    left_out = {str(file) for file in folder.rglob("*") if file.suffix.lower() in PARQUET_SUFFIXES} - {*found.files}
+    if any(
+        not any(part[0] in "._" for part in Path(file).relative_to(folder).parts) and Path(file).is_file()
+        for file in left_out
+    ):
+        raise ColonnadeError(f"a Parquet file in {title} is damaged; export it again")
+    if not parts:
+        raise ColonnadeError(f"{title} is a folder without Parquet files; name a file, or a folder of them")
+    try:
+        inside = pa.unify_schemas(parts, promote_options="permissive")
+    except pa.ArrowException:
+        raise ColonnadeError(f"the files in {title} give one column different types; export them alike") from None
+    keys = pa.schema((name, pa.string()) for name in found.schema.names if name not in inside.names)
+    schema, hive = pa.schema([*inside, *keys]), ds.partitioning(keys, flavor="hive")
+    whole = ds.dataset(sorted(found.files), schema, partitioning=hive, partition_base_dir=str(folder))
+    return Stored(schema, whole.count_rows(), lambda names: whole.to_table({name: ds.field(name) for name in names}))

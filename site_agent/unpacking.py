@@ -1,0 +1,88 @@
+"""A text file's bytes, out of its compression and in UTF-8."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from protocol.errors import ColonnadeError
+
+MAX_BYTES = 4 << 30
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
+
+_UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
+_BLOCK = 8 << 20
+
+
+def read_text(path: Path, title: str) -> bytes:
+    if path.suffix.lower() in COMPRESSED_SUFFIXES:
+        data = _decompressed(path, title)
+    else:
+        _check_size(path.stat().st_size, title)
+        data = path.read_bytes()
+    if not _is_utf8(data) or data.startswith(b"\xef\xbb\xbf"):
+        data = decode(data).encode()
+    if b"\0" in data:
+        raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
+    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
+
+
+def decode(data: bytes) -> str:
+    from bs4 import UnicodeDammit  # Slow to import.
+
+    return UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\n"
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Then it can go to the parser as it is. Decoding a large file takes as long as parsing it."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)])), pa.py_buffer(data)]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _decompressed(path: Path, title: str) -> bytes:
+    """A small file can hold a vast one, so a large one is first measured without being kept."""
+    with _opened(path, title) as stream:
+        start = stream.read(_UNSEEN_BYTES)
+        if (size := len(start)) < _UNSEEN_BYTES:
+            return start
+        if b"\n" not in start and b"\r" not in start:
+            raise ColonnadeError(f"{title} unpacks to a line above the limit of {_UNSEEN_BYTES >> 20} MiB; check it")
+        while block := stream.read(_BLOCK):
+            _check_size(size := size + len(block), title)
+    with _opened(path, title) as stream:
+        return stream.read(size)
+
+
+@contextmanager
+def _opened(path: Path, title: str) -> Iterator[IO[bytes]]:
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                files = [f for f in archive.infolist() if not (f.is_dir() or Path(f.filename).name.startswith("."))]
+                if len(files) != 1:
+                    raise ColonnadeError(f"{title} holds {len(files)} files; zip the table alone")
+                _check_size(files[0].file_size, title)
+                with archive.open(files[0]) as stream:
+                    yield stream
+        else:
+            codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix)
+            with pa.input_stream(path, codec) if codec else lzma.open(path) as stream:
+                yield stream
+    except (zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError) as error:
+        raise OSError from error
+
+
+def _check_size(size: int, title: str) -> None:
+    if size > MAX_BYTES:
+        raise ColonnadeError(f"{title} is above the limit of {MAX_BYTES >> 30} GiB for text, unpacked; use Parquet")

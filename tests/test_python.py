@@ -1,0 +1,160 @@
+"""The Python API."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import colonnade
+from colonnade import ColonnadeError, FeatureSelector, Rank, Simulation
+from site_agent import alignment
+from tests import pooled
+from tests.cases import bare, deal, mixed_table, row_sets, submit, write
+
+TABLE = mixed_table(0).rename_axis("id")
+SITES = {"a": TABLE[["y", "n0", "n1", "colour"]], "b": TABLE[["n2", "answer", "flag"]]}
+FORMS = {
+    "index": lambda frame: frame,
+    "column": lambda frame: frame.reset_index().iloc[::-1],
+    "objects": lambda frame: frame.reset_index().astype(object),
+    "mixed objects": lambda frame: frame.astype(object).assign(
+        **{frame.columns[0]: lambda t: [str(t.iloc[0, 0]), *t.iloc[1:, 0]]}
+    ),
+    "categories": lambda frame: frame.astype({name: "category" for name in frame if name in ("colour", "answer", "y")}),
+    "nullable": lambda frame: frame.reset_index().convert_dtypes(),
+    "polars": lambda frame: pl.from_pandas(frame.reset_index()),
+    "polars categories": lambda frame: pl.from_pandas(frame.reset_index()).with_columns(
+        pl.col(pl.String).cast(pl.Categorical)
+    ),
+    "arrow": lambda frame: pa.table(frame.reset_index()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_frame_gives_what_its_file_gives(form):
+    frames = {name: FORMS[form](frame) for name, frame in SITES.items()}
+    assert Simulation(frames, engine="inline").rank(label="y") == submit(write(SITES), Rank(label="y"))
+
+
+def test_columns_may_be_numbered():
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    frame = pd.DataFrame(np.column_stack([np.arange(300), values, values @ [1, 2, 3]]))
+    model = Simulation([frame[[0, 1, 4]], frame[[0, 2, 3]]], id=0, engine="inline").train(
+        label=4, features=frame.columns[1:4]
+    )
+    assert model.to_frame().coefficient.to_dict() == pytest.approx(
+        {"(intercept)": 0, "site1.1": 1, "site2.2": 2, "site2.3": 3}, abs=1e-6
+    )
+
+
+def test_sites_keep_their_tables_until_a_file_changes(monkeypatch):
+    opened, open_table = [], alignment.open_table
+    monkeypatch.setattr(
+        alignment, "open_table", lambda file, *rest: opened.append(file.stem) or open_table(file, *rest)
+    )
+    sites = Simulation(write(SITES), engine="inline")
+    assert sites.rank(label="y", holdout=0).rows == sites.train(label="y", holdout=0, l2=1).rows == 600
+    write({"b": SITES["b"][:500]})
+    assert sites.rank(label="y", holdout=0).rows == 500
+    assert opened == ["a", "b", "b"]
+
+
+def test_a_run_can_be_saved_reviewed_pruned_and_used_without_the_command_line():
+    sites = Simulation(SITES, engine="inline", policy={"min_count": 6})
+    sites.save(result := sites.run(label="y", baseline=["n1"]), "first")
+    folder = colonnade.load("first")
+    assert folder.result == result
+    Path("first/review.csv").write_text("feature,decision\na.n0,drop\n")
+    assert "a.n0" in {*result.chosen} - {*sites.submit(folder.pruning(l2=0.1)).chosen}
+
+    new = mixed_table(1).rename_axis("id")
+    scored = sites.predict(result, {name: new[[*frame]] for name, frame in SITES.items()})
+    assert scored.to_frame().score.to_numpy() == pytest.approx(
+        pooled.scores(new, vars(result.model), TABLE[row_sets(TABLE) == "training"])
+    )
+    assert colonnade.compare(scored, new).metrics["accuracy"] == np.mean((scored.scores[0] > 0) == new.y)
+    later = Simulation(SITES, engine="inline", models=folder.models)
+    assert later.predict(folder.model("baseline")).rows == 600
+
+
+def test_results_are_frames_and_show_in_a_notebook_with_names_as_text():
+    table = TABLE.rename(columns={"n0": "<script>"}).assign(twin=TABLE.n0)
+    sites = Simulation([table], engine="inline")
+    run, chosen = sites.run(label="y"), sites.select(label="y", budget=colonnade.Budget(None, {"features": 2}))
+    assert list(run.to_frame()) == ["feature", "relevance", "redundancy", "score"]
+    assert run.to_frame("curve")["validation.auc"].tolist() == [point.validation["auc"] for point in run.curve]
+    assert run.to_frame("groups").iloc[0].tolist()[:2] == ["site1.<script>", "site1.twin"]
+    assert len(chosen.to_frame()) == 2
+    for result in (run, run.model, chosen, sites.train(label="y", l2=1), colonnade.inspect(table)):
+        assert "&lt;script&gt;" in result._repr_html_()
+        assert "<script>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("sites", "settings", "words"),
+    [
+        (TABLE, {}, "a list or a dict"),
+        ([np.zeros((3, 3))], {}, "not ndarray"),
+        ({"../up": TABLE}, {}, "cannot name a site"),
+        ([TABLE], {"id": {"bank": "id"}}, "the sites are site1"),
+        ([TABLE.rename_axis(None)], {}, "no header with a column 'id'"),
+        ([TABLE], {"policy": {"min_cuont": 3}}, "did you mean 'min_count'"),
+    ],
+)
+def test_a_mistake_in_the_sites_is_explained(sites, settings, words):
+    with pytest.raises(ColonnadeError, match=words):
+        Simulation(sites, engine="inline", **settings).rank(label="y")
+
+
+def test_importing_loads_nothing_heavy_and_using_changes_no_global_state():
+    script = """
+import json, logging, os, signal, sys, warnings
+def state():
+    return dict(os.environ), [*sys.path], logging.root.level, [*logging.root.handlers], signal.getsignal(2), os.getcwd()
+before, filters, modules = state(), [*warnings.filters], {*sys.modules}
+import colonnade
+assert filters == warnings.filters
+print(json.dumps(sorted({*sys.modules} - modules - {"typing", "_typing", "typing.io", "typing.re"})))
+from colonnade import *
+assert state() == before
+"""
+    loaded = json.loads(subprocess.check_output([sys.executable, "-P", "-c", script]))
+    assert {name.partition(".")[0] for name in loaded} <= {"colonnade", *sys.stdlib_module_names}
+
+
+@parametrize_with_checks([FeatureSelector(2), FeatureSelector(2, criterion="jmi", corrected=False)])
+def test_the_selector_is_a_scikit_learn_estimator(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("criterion", ["mrmr", "miq", "jmi", "cmim"])
+@pytest.mark.parametrize("label", ["binary", "classes", "numeric"])
+def test_the_selector_picks_what_the_sites_do(criterion, label):
+    table = mixed_table(2, label=label)
+    expected = submit(
+        deal(table, 3), Rank(label="y", top=6, holdout=0, criterion=criterion, estimator="plugin")
+    ).ranking
+    selector = FeatureSelector(6, criterion=criterion, corrected=False).fit(table.drop(columns="y"), table.y)
+    assert list(selector.feature_names_in_[selector.order_]) == [bare(entry.feature) for entry in expected]
+    assert list(selector.scores_) == [entry.score for entry in expected]
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_the_selector_equals_a_plain_mrmr_on_many_rows_and_fits_in_a_pipeline(layout):
+    table = mixed_table(0, rows=20_000).drop(columns=["colour", "answer", "count"])
+    columns = np.asarray(table.drop(columns="y"), float, order=layout)
+    selector = FeatureSelector(5).fit(columns, table.y)
+    names, _, redundancy = zip(*pooled.mrmr(table, 5, "corrected"), strict=True)
+    assert tuple(table.columns[selector.order_]) == names
+    assert selector.redundancy_ == pytest.approx(redundancy, abs=1e-9)
+    complete = np.nan_to_num(columns)
+    assert make_pipeline(FeatureSelector(3), LogisticRegression()).fit(complete, table.y).score(complete, table.y) > 0.7
