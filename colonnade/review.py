@@ -29,6 +29,8 @@ class Review:
     marks: Mapping[str, str]
     places: Mapping[str, str]
     """The file and row of each name that the ranking does not list, which only the sites can check."""
+    file: Path | None = None
+    """None if no sheet has a new mark."""
 
     def marked(self, mark: str) -> list[str]:
         return [name for name, given in self.marks.items() if given == mark]
@@ -59,13 +61,22 @@ def write(folder: Path, result: RankResult) -> None:
 
 def read(folder: Path, result: RankResult, sheet: Path | None = None) -> Review:
     """From `sheet`, or else from whichever of the folder's sheets has been marked."""
-    files = [sheet] if sheet else [file for end in _SUFFIXES if (file := folder / f"{_STEM}{end}").exists()]
+    files = (
+        [sheet] if sheet else [f for f in sorted(folder.iterdir()) if f.suffix.lower() in _SUFFIXES and _is_sheet(f)]
+    )
+    if not files:
+        raise ColonnadeError(f"{folder} has lost its review sheet; put it back, or name one with --sheet")
     unchanged = Review(_marks(result), {})
     edited = {file: review for file in files if (review := _read(file, result)).marks != unchanged.marks}
     first = next(iter(edited.values()), unchanged)
     if any(review.marks != first.marks for review in edited.values()):
         raise ColonnadeError(f"{listed([*map(str, edited)])} are marked differently; name one with --sheet")
     return first
+
+
+def _is_sheet(file: Path) -> bool:
+    """Copies such as review (1).xlsx count too, and a spreadsheet's lock files do not."""
+    return _STEM in file.stem.casefold() and not file.name.startswith((".", "~"))
 
 
 def _read(file: Path, result: RankResult) -> Review:
@@ -98,7 +109,7 @@ def _read(file: Path, result: RankResult) -> Review:
         if mark and name not in listed_names:
             places[name] = place(row)
         seen[name] = mark or seen.get(name, "")
-    return Review({name: mark for name, mark in (_marks(result) | seen).items() if mark}, places)
+    return Review({name: mark for name, mark in (_marks(result) | seen).items() if mark}, places, file)
 
 
 def _marks(result: RankResult) -> dict[str, str]:

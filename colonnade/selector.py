@@ -35,6 +35,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     positions, best first, `scores_` and `redundancy_` have their figures in bits, and `relevance_` has every column's.
     """
 
+    order_: Indices
+
     def __init__(
         self,
         k: int = 10,

@@ -27,6 +27,8 @@ class Federation:
     classes: bool
     editions: bytes
     """Changes if any site's file or policy does."""
+    split: Container[str] = ()
+    """The names, in lower case, of the column that decides the holdout."""
     notes: list[str] = field(default_factory=list)
     """What the analyst should know besides the result. Each phase may add to it."""
     modelled: dict[Feature, int] = field(default_factory=dict)
@@ -44,6 +46,9 @@ class Federation:
             self.sites.progress(step, sum(len(group[: part.start]) for group in groups), sum(map(len, groups)))
             yield [group[part] for group in groups]
 
+    def named(self, patterns: Iterable[str]) -> list[Feature]:
+        return self.features.matching(name for name in patterns if name.strip().casefold() not in self.split)
+
     def note(self, *notes: str) -> None:
         """Phases that come upon the same thing say it once."""
         self.notes.extend([note for note in dict.fromkeys(notes) if note not in self.notes])
@@ -60,8 +65,10 @@ def align(sites: Sites, job: Job) -> Federation:
     features = Features(sites.names, [table.columns for table in opened])
     for name in job.named_features:
         features.get(name)  # Now, so that a job with a typo does not fix the sites' row sets.
-    features.matching(job.patterns)
-    shared, kept = _match(sites, job, opened)
+    owner = _owner_of_split(sites, job, opened) if job.split else None
+    apart = _names_of_split(job, sites.names[owner]) if owner is not None else set()
+    features.matching(name for name in job.patterns if name.strip().casefold() not in apart)
+    shared, kept = _match(sites, job, opened, owner)
     notes = [
         f"{name}.{column} is left out: it holds lists, structs or bytes."
         for name, table in zip(sites.names, opened, strict=True)
@@ -69,12 +76,14 @@ def align(sites: Sites, job: Job) -> Federation:
     ]
     if _few(shared, opened):
         notes.append(f"Only {shared:,} IDs are shared; {_id_forms(sites.names, opened)}.")
+    if job.split and job.patterns:
+        notes.append(f"{job.split} decides the holdout, so it is no feature in this job.")
     if unplaced := sum(each.unplaced for each in kept):
         fate = "are training rows" if job.date else "each count as a group of its own"
         notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
     alignment = Alignment(coverage(sites.names, opened), shared, *kept[0].rows)
     editions = join(*(table.edition for table in opened))
-    return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, notes)
+    return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, apart, notes)
 
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
@@ -105,8 +114,7 @@ def _open(sites: Sites, job: Job) -> list[pb.Opened]:
     return opened
 
 
-def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> tuple[int, list[pb.Kept]]:
-    owner = _owner_of_split(sites, job, opened) if job.split else None
+def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened], owner: int | None = None) -> tuple[int, list[pb.Kept]]:
     shared, bitmaps = shared_rows(sites.names, opened)
     keeps = [pb.Keep(shared=b, holdout=job.holdout, cutoff=job.cutoff, trial=isinstance(job, Check)) for b in bitmaps]
     try:
@@ -157,6 +165,11 @@ def _id_forms(names: Sequence[str], opened: Sequence[pb.Opened]) -> str:
     if len({*described.values()}) < 2:
         return f"they are alike in length, leading zeros and letter case, so {remedy}" if len(forms) > 1 else remedy
     return f"they differ in form ({'; '.join(f'{name}: {text}' for name, text in described.items())}), so {remedy}"
+
+
+def _names_of_split(job: Job, site: str) -> set[str]:
+    column = job.split.casefold().removeprefix(f"{site.casefold()}.")
+    return {column, f"{site.casefold()}.{column}"}
 
 
 def _owner_of_split(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> int:

@@ -92,7 +92,7 @@ class Features:
         if feature := self.find(name):
             return feature
         close = self.nearest(name)
-        hint = f"did you mean {close!r}?" if close else "write site.column, with a column that the site offers"
+        hint = f"did you mean {close!r}?" if close else "write site.column, with quotes around a name that has a comma"
         site = next((site for site in self._sites if name.strip().casefold().startswith(f"{site.casefold()}.")), None)
         who = f"site {site} does not offer it" if site else f"no site ({', '.join(self._sites)}) offers it"
         raise ColonnadeError(f"unknown feature {name!r}: {who} (columns); {hint}")

@@ -126,7 +126,7 @@ class Fitter:
             return scores
         raise ColonnadeError(
             f"the {pb.RowSet.Name(row_set).lower()} rows hold only one class of the label {self._job.label!r}, "
-            "so there is no AUC; raise --holdout, or add rows"
+            f"so there is no AUC; {'move --cutoff' if self._job.date else 'raise --holdout'}, or add rows"
         )
 
     def _solver(self, feature_set: int, target: int, gram: Floats) -> Generator[Step | Pass, Any, Fit]:

@@ -132,8 +132,6 @@ class Rank(Measuring):
         require(self.top >= 1, "--top must be 1 or more")
         one_of("--criterion", self.criterion, Criterion)
         require(not isinstance(self.keep, str) and not isinstance(self.drop, str), "keep and drop are lists of names")
-        both = {*self.keep} & {*self.drop}
-        require(not both, f"{min(both, default='')!r} is under both --keep and --drop; choose one")
 
     @property
     def corrected(self) -> bool:

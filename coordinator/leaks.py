@@ -10,13 +10,15 @@ FLAG_AT = 78
 """Percent of the label's entropy. Titanic's lifeboat has 83, and honest tumour measurements up to 73."""
 
 _SUSPECT_AT = 0.1  # The job's bins understate the share where a class is rare, so the sites take a closer look.
+_FEW_ROWS = 100  # Below this, the correction for chance can leave a copy of the label no relevance at all.
 
 
 def find_leaks(
     federation: Federation, relevance: Mapping[Feature, int], label_entropy: int
 ) -> dict[Feature, tuple[float, str]]:
     """Each flagged feature's share of the label's entropy, and the reason, worst first."""
-    suspects = [f for f in federation.features.ordered if relevance[f] > _SUSPECT_AT * label_entropy]
+    few = federation.alignment.training < _FEW_ROWS
+    suspects = [f for f in federation.features.ordered if few or relevance[f] > _SUSPECT_AT * label_entropy]
     found = {}
     for groups in federation.portions(suspects, "Checking for leaks"):
         replies = federation.sites.ask_each([pb.Request(leaks=pb.Leaks(columns=columns_of(each))) for each in groups])

@@ -68,6 +68,8 @@ def line_up(
     if not top:
         raise ColonnadeError(f"{rule}, and no ranked feature fits; merge categories, shorten --baseline, or add rows")
     federation.note(*survey.notes(list(dict.fromkeys([*considered, *baseline]))))
+    if lost := [feature.name for feature in keep if not widths[feature]]:
+        federation.note(f"Marked keep, but no model can hold them: {', '.join(lost)}.")
     if too_wide:
         federation.note(f"Passed over, as {rule}: {', '.join(feature.name for feature in too_wide)}.")
     forced = sum(feature in keep for feature in top)

@@ -34,9 +34,9 @@ class Pruner:
     def __init__(self, federation: Federation, job: Run, ranked: RankResult) -> None:
         self._federation, self._ranked, offer = federation, ranked, federation.features
         self._corrected = job.corrected
-        self._today = offer.matching(job.baseline)
+        self._today = federation.named(job.baseline)
         features = [offer.get(entry.feature) for entry in ranked.ranking]
-        self._lineup = lineup = line_up(federation, features, offer.matching(job.keep), self._today, job.splines)
+        self._lineup = lineup = line_up(federation, features, federation.named(job.keep), self._today, job.splines)
         self._design = design.build(federation, lineup.survey, lineup.features, wants_logistic(federation, job))
         self._fitter = Fitter(federation, self._design, job)
         self._trials: dict[tuple[frozenset[Feature], Penalty], _Trial] = {}
@@ -47,7 +47,8 @@ class Pruner:
         self._try([each for features in ([], lineup.baseline, *sets) for each in (features, lineup.bent(features))])
         curve = [self._try([features, lineup.bent(features)]) for features in sets]
         trials = [trial for pair in curve for trial in pair]
-        predictive = self._predictive(trials)
+        shown = self._training_rows_show_a_signal()
+        predictive = self._predictive(trials, shown)
         best = pruning.smallest_adequate([trial.validation for trial in trials])
         head = sets[best // 2] if predictive else lineup.ranked[: lineup.forced]
         bent = predictive and best % 2 == 1
@@ -58,10 +59,8 @@ class Pruner:
 
         histograms = list(self._fitter.histograms([each.fitted for each in finalists], pb.TEST))
         tests = [self._fitter.metrics_of(each, pb.TEST) for each in histograms]
-        bits = max(max(entry.relevance, entry.relevance - entry.redundancy) for entry in self._ranked.ranking)
-        overwhelming = pruning.overwhelming(bits, self._ranked.rows, self._corrected)
         return RunResult(
-            informative=predictive or overwhelming,
+            informative=predictive or shown,
             predictive=predictive,
             curve=[
                 CurvePoint(
@@ -99,13 +98,19 @@ class Pruner:
     def _evidence(self, trial: _Trial, rival: _Trial) -> float:
         return pruning.evidence(trial.validation, rival.validation, self._federation.alignment.validation)
 
-    def _predictive(self, trials: Sequence[_Trial]) -> bool:
+    def _training_rows_show_a_signal(self) -> bool:
+        """In a correlation or, where no line can use it, in the ranking."""
+        columns, ranking = self._design, self._ranked.ranking
+        strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
+        tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
+        bits, rows = max(max(each.relevance, each.relevance - each.redundancy) for each in ranking), columns.layout.rows
+        return pruning.beyond_chance(strongest, rows, tries) or pruning.overwhelming(bits, rows, self._corrected)
+
+    def _predictive(self, trials: Sequence[_Trial], shown: bool) -> bool:
         """A few validation rows can prove little, so clear training rows need only their assent."""
         [constant], columns, rows = self._try([[]]), self._design, self._federation.alignment.validation
         evidence = max(self._evidence(trial, constant) for trial in trials)
-        strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
-        tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
-        if evidence > (0 if pruning.beyond_chance(strongest, columns.layout.rows, tries) else _FOR_ANY_SIGNAL):
+        if evidence > (0 if shown else _FOR_ANY_SIGNAL):
             return True
         # An outlier can flatten a model's probabilities, and leave their order intact.
         auc = max(trial.validation.get("auc", 0) for trial in trials)
@@ -148,10 +153,10 @@ class Pruner:
 
     def _baseline(self, trial: _Trial, test: Metrics, top: Sequence[Feature]) -> Baseline:
         today = _names(self._today)
-        if leaks := [flag.feature for flag in self._ranked.flagged if flag.feature in today]:
-            self._federation.note(f"The baseline's score may be too good to be true, as it uses {', '.join(leaks)}.")
+        barred = {*self._ranked.drop, *(flag.feature for flag in self._ranked.flagged if flag.left_out)}
         return Baseline(
             features=today,
+            barred=[name for name in today if name in barred],
             kept=_names([feature for feature in top if feature in self._today]),
             dropped=_names([feature for feature in self._today if feature not in top]),
             added=_names([feature for feature in top if feature not in self._today]),

@@ -18,6 +18,7 @@ from optimizer.ranking import Ranking
 from protocol import messages_pb2 as pb
 from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
+from protocol.patterns import is_pattern
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,12 @@ def measure_relevance(federation: Federation, job: Measuring, features: Sequence
 
 def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
     offer = federation.features
-    keep = offer.matching(job.keep)
-    drop = [feature for feature in offer.matching(job.drop) if feature not in keep]
+    keep = federation.named(job.keep)
+    outright = {*federation.named(name for name in job.keep if not is_pattern(name))}
+    for name in (name for name in job.drop if not is_pattern(name)):
+        if both := outright.intersection(federation.named([name])):
+            raise ColonnadeError(f"{name!r} is dropped, and {both.pop().name} is kept; choose one")
+    drop = [feature for feature in federation.named(job.drop) if feature not in keep]
     leaks = find_leaks(federation, relevance.values, relevance.label_entropy)
     barred = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
     features = [feature for feature in offer.ordered if feature not in barred]

@@ -117,6 +117,8 @@ class Baseline:
     """Today's features, refitted like the chosen ones. This is not the production model."""
 
     features: Sequence[str]
+    barred: Sequence[str]
+    """Those that are flagged or dropped. They stay in this model, and cannot be chosen."""
     kept: Sequence[str]
     dropped: Sequence[str]
     added: Sequence[str]
@@ -158,7 +160,7 @@ class RunResult(RankResult):
     TABLES = "ranking", "test", "model", "flagged", "curve", "contributions", "groups"
 
     informative: bool
-    """Whether the models, or failing those the ranking, show anything but noise."""
+    """Whether the validation rows, or failing those the training rows, show anything but noise."""
     predictive: bool
     """Whether any model beats a constant by more than chance. If not, nothing is chosen but what `keep` names."""
     curve: Sequence[CurvePoint]

@@ -73,15 +73,14 @@ class Cohort:
     classes: bool
 
 
-def open_data(policy: Policy, file: Path | None = None) -> Table:
+def open_data(policy: Policy) -> Table:
     """The file's name is no business of the other parties."""
     remedy = "name the ID column with " + ("id in the policy" if policy.state else "--id")
-    kept, edition = {} if file or policy.loaded is None else policy.loaded, policy.edition
+    kept, edition = {} if policy.loaded is None else policy.loaded, policy.edition
     if edition not in kept:
         kept.clear()
-        source = file or policy.data
-        title = "the site's file" if isinstance(source, Path) else "the site's table"
-        kept[edition] = open_table(source, policy.id, remedy, policy.rules.spelling, title)
+        title = "the site's file" if isinstance(policy.data, Path) else "the site's table"
+        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.spelling, title)
     return kept[edition]
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
-from site_agent.dates import DATE, dates
-from site_agent.numerals import ANY_NUMBER, numbers, without_units
+from site_agent.dates import DATE, dates, day_order
+from site_agent.numerals import ANY_NUMBER, NUMBER, numbers, without_units
 from site_agent.policy import Spelling
 from site_agent.words import MAX_CELL, all_match, as_text, words_of
 
@@ -55,8 +55,7 @@ def readable(kind: pa.DataType) -> bool:
 def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
     if name not in spelling.text and (values := _typed(cells, spelling)) is not None:
         return finite(values.to_numpy(zero_copy_only=False))
-    encoded = as_text(cells).dictionary_encode()
-    text = Text(encoded.indices.to_numpy(), encoded.dictionary)
+    text = _text(cells)
     if (pc.max(pc.utf8_length(text.names)).as_py() or 0) > MAX_CELL:
         raise ColonnadeError(
             f"column {name!r} has a cell above the limit of {MAX_CELL:,} characters; remove the column"
@@ -73,8 +72,41 @@ def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
     return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
 
 
+def spelling_of(cells: pa.ChunkedArray, spelling: Spelling) -> tuple[bool, str | None, bool | None]:
+    """Of a column that is not text: whether it holds dates, and the decimal mark and day order that it proves."""
+    if "string" not in str(cells.type):
+        return bool(pa.types.is_temporal(cells.type)), None, None
+    words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), spelling)
+    if holds_dates(cells, spelling):
+        return True, None, day_order(words)
+    marks = [mark for mark in ".," if all_match(without_units(words), NUMBER[mark])]
+    return False, marks[0] if len(marks) == 1 else None, None
+
+
 def holds_dates(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
-    return bool(pa.types.is_temporal(cells.type)) or all_match(words_of(as_text(cells).unique(), spelling), DATE)
+    if "string" not in str(cells.type):
+        return bool(pa.types.is_temporal(cells.type))
+    return all(all_match(words_of(as_text(part).unique(), spelling), DATE) for part in (cells[:_GLANCE], cells))
+
+
+def _text(cells: pa.ChunkedArray) -> Text:
+    """Only the distinct cells are tidied."""
+    if not _holds_text(cells.type):
+        cells = pa.chunked_array([as_text(cells)])
+    rough = cells.dictionary_encode().combine_chunks()
+    if (
+        pa.types.is_dictionary(cells.type)
+        and not np.bincount(rough.indices.drop_null(), minlength=len(rough.dictionary)).all()
+    ):
+        rough = rough.dictionary_decode().dictionary_encode()  # A category that no row has must not decide the kind.
+    gap = [pa.nulls(1, rough.dictionary.type)] * bool(rough.null_count)
+    tidied = as_text(pa.chunked_array([rough.dictionary, *gap])).dictionary_encode()
+    codes = rough.indices.cast(pa.int32()).fill_null(len(rough.dictionary)).to_numpy()
+    return Text(codes if len(tidied.dictionary) == len(tidied) else tidied.indices.to_numpy()[codes], tidied.dictionary)
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
 def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
@@ -87,6 +119,12 @@ def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None
     if pa.types.is_temporal(kind):
         ticks = cells.cast(f"int{kind.bit_width}")
         return pc.divide(ticks.cast(pa.float64(), safe=False), _PER_DAY[kind.unit])
+    if (
+        pa.types.is_dictionary(kind)
+        and _holds_text(kind)
+        and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is None
+    ):
+        return None
     if "string" in str(kind):
         cells = cells if kind == pa.string() else cells.cast(pa.large_string())
         doubtful = spelling.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()

@@ -33,7 +33,8 @@ def open_columnar(path: Path, title: str) -> Stored:
         return _partitioned(path, title)
     file = pa.OSFile(str(path))
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        parquet = pq.ParquetFile(file, pre_buffer=False)
+        about = pq.read_metadata(file)
+        parquet = pq.ParquetFile(file, metadata=about, read_dictionary=_categories(about), pre_buffer=False)
         return Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read)
     if file.read_at(6, 0) != b"ARROW1":
         file.seek(0)
@@ -45,6 +46,15 @@ def open_columnar(path: Path, title: str) -> Stored:
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
 
     return Stored(schema, len(select(schema.names[:1])), select)
+
+
+def _categories(about: pq.FileMetaData) -> list[int]:
+    """The columns of text with few distinct values, which are quicker to read as they are stored."""
+    if not about.num_row_groups:
+        return []
+    text = (k for k in range(about.num_columns) if about.schema.column(k).logical_type.type == "STRING")
+    chunks = ((k, about.row_group(0).column(k)) for k in text if "." not in about.schema.column(k).path)
+    return [k for k, chunk in chunks if chunk.total_uncompressed_size < 2 * chunk.num_values]
 
 
 def _partitioned(folder: Path, title: str) -> Stored:

@@ -15,6 +15,13 @@ DATE = (
 )
 
 
+def day_order(words: pa.Array) -> bool | None:
+    """Whether the day comes first, where some date proves it."""
+    found = pc.extract_regex(words, r"^(?P<a>\d\d?)\D(?P<b>\d\d?)\D")
+    first, second = ((pc.max(pc.struct_field(found, part).cast(pa.int8())).as_py() or 0) > 12 for part in "ab")
+    return first if first != second else None
+
+
 def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
     if not all_match(words, DATE):
         return None

@@ -16,11 +16,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from protocol.errors import ColonnadeError
+from site_agent.numerals import decimal_marks
+from site_agent.policy import Spelling
+from site_agent.unpacking import Bytes
 from site_agent.words import MAX_CELL, tidy
 
 MAX_COLUMNS = 100_000
 _HEADER_WITHIN = 50  # Rows.
-_SAMPLE, _HEAD = 1 << 14, 1 << 24  # Bytes.
+_SAMPLE, _HEAD, _LARGE = 1 << 14, 1 << 24, 1 << 24  # Bytes.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
+_GAPS = ["", "?", "NA", "N/A", "NULL", "null", "NaN", "nan"]
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 
@@ -30,44 +35,58 @@ class NoHeaderError(Exception):
 
 @dataclass(frozen=True)
 class Delimited:
-    data: bytes
+    data: Bytes
     """UTF-8 that ends in a line break."""
     separator: str
 
     @classmethod
-    def of(cls, data: bytes) -> "Delimited":
+    def of(cls, data: Bytes) -> "Delimited":
         dialect = clevercsv.Detector().detect(data[:_SAMPLE].decode(errors="ignore"), delimiters=list(",;\t|"))
         return cls(data, (dialect and dialect.delimiter) or ",")
 
-    def cells(self, title: str, landmarks: Sequence[str], header: Sequence[str]) -> pa.Table:
-        """The file's header must name one of `landmarks`, if there are any. `header` stands in for it."""
+    def cells(self, title: str, landmarks: Sequence[str], spelling: Spelling) -> tuple[pa.Table, str | None]:
+        """The cells and the decimal mark, if it is clear. The header must name one of `landmarks`, if there are any."""
         names: list[str] = []
         try:
-            names, start = self._head(title, [tidy(name).casefold() for name in landmarks], [*map(tidy, header)])
-            cells = self._body(start, len(names))
+            landmarks = [tidy(name).casefold() for name in landmarks]
+            names, start, first = self._head(title, landmarks, [*map(tidy, spelling.header)])
+            decimal = spelling.decimal or self._decimal_mark(first)
+            exact = {*landmarks, *map(str.casefold, spelling.text)}
+            typed = len(self.data) > _LARGE and decimal == "." and not spelling.missing
+            numeric = {
+                k for k, name in enumerate(names) if typed and name.casefold() not in {"", *exact} and _plain(first[k])
+            }
+            cells = self._body(start, len(names), numeric)
         except (csv.Error, ValueError):
             raise ColonnadeError(
                 f"{title} has a row with more cells than the header, a stray or unclosed quote, or a cell above the "
                 f"limit of {MAX_CELL:,} characters (row {self._first_fault(len(names))}); "
                 "put quotes around each cell that holds the separator"
             ) from None
-        return self._without_blanks(cells.rename_columns(names))
+        return self._without_blanks(cells.rename_columns(names)), decimal
 
     def row_number(self, row: int, rows: int) -> int:
         """What a spreadsheet calls one of the table's `rows`."""
         filled = [number for number, cells in enumerate(self._records(), 1) if any(map(str.strip, cells))]
         return filled[max(row - rows, -len(filled))]
 
+    def _decimal_mark(self, first: Sequence[Sequence[str]]) -> str | None:
+        """None where the first rows leave it open. A file separated by commas seldom has decimal commas."""
+        marks = decimal_marks(first[:200]) | ({"."} if self.separator == "," else set())
+        return marks.pop() if len(marks) == 1 else None
+
+    def _from(self, start: int) -> pa.BufferReader:
+        return pa.BufferReader(pa.py_buffer(self.data).slice(start))
+
     def _lines(self, start: int = 0) -> Iterator[str]:
-        (stream := io.BytesIO(self.data)).seek(start)
-        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        text = io.TextIOWrapper(self._from(start), "utf-8", newline="")
         return iter(lambda: text.readline(_HEAD), "")
 
     def _records(self, lines: Iterator[str] | None = None, strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(lines or self._lines(), delimiter=self.separator, skipinitialspace=True, strict=strict)
 
-    def _head(self, title: str, landmarks: Sequence[str], header: list[str]) -> tuple[list[str], int]:
-        """The column names, padded with blanks to the width of the first rows, and where the rows below them start."""
+    def _head(self, title: str, landmarks: Sequence[str], header: list[str]) -> tuple[list[str], int, list[list[str]]]:
+        """The names, padded with blanks to the first rows' width; where those rows start; and their cells by column."""
         rows, ends = list[list[str]](), [0]
 
         def counted() -> Iterator[str]:
@@ -91,22 +110,27 @@ class Delimited:
             position, names = position - (same < min(2, len(header))), header
         else:
             _check_header(rows[position:], landmarks)
-        return names + [""] * (width - len(names)), ends[position] if position >= 0 else 0
+        first = [[row[k] for row in rows[position + 1 :] if k < len(row)] for k in range(width)]
+        return names + [""] * (width - len(names)), ends[position] if position >= 0 else 0, first
 
-    def _body(self, start: int, width: int) -> pa.Table:
+    def _body(self, start: int, width: int, numeric: set[int]) -> pa.Table:
+        """The `numeric` columns are parsed at once, which saves a pass. If one holds a word, all stay text."""
         names, quoted, cells = [str(position) for position in range(width)], self.data.find(b'"', start) >= 0, None
         if not quoted or self.data.find(f'{self.separator} "'.encode(), start) < 0:
+            types = {name: pa.float64() if k in numeric else pa.string() for k, name in enumerate(names)}
             with suppress(pa.ArrowInvalid):
                 cells = pyarrow.csv.read_csv(
-                    pa.BufferReader(pa.py_buffer(self.data).slice(start)),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 22, width << 15), 1 << 28)),
+                    self._from(start),
+                    pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, width << 12)),
                     pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
-                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+                    pyarrow.csv.ConvertOptions(column_types=types, null_values=_GAPS, check_utf8=False),
                 )
+        if cells is None and numeric:
+            return self._body(start, width, set())
         if cells is None:
             import pandas as pd  # It is slower, but takes short rows and a space before a quote.
 
-            (body := io.BytesIO(self.data)).seek(start)
+            body = self._from(start)
             frame = pd.read_csv(
                 body, sep=self.separator, names=names, dtype=str, na_filter=False, skipinitialspace=True
             )
@@ -167,10 +191,17 @@ def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:
         raise NoHeaderError
 
 
+def _plain(cells: Sequence[str]) -> bool:
+    numbers = [cell for cell in cells if cell not in _GAPS]
+    return bool(numbers) and all(map(_PLAIN_NUMBER.fullmatch, numbers))
+
+
 def _spans_lines(column: pa.ChunkedArray) -> bool:
+    if column.type != pa.string():
+        return False
     texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
     return any(b"\n" in text or b"\r" in text for text in texts)
 
 
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.equal(pc.utf8_trim_whitespace(column), "")
+    return pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()

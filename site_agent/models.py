@@ -11,7 +11,7 @@ from protocol import messages_pb2 as pb
 from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
 from site_agent.alignment import Cohort
-from site_agent.cells import Text
+from site_agent.cells import Text, spelling_of
 from site_agent.design import Design
 from site_agent.encoding import Encoding
 from site_agent.policy import Rules
@@ -24,7 +24,11 @@ _NAME = re.compile("[0-9a-f]{12}")
 class StoredFeature:
     column: str
     encoding: Encoding
-    rounding: Rounding | None
+    rounding: Rounding | None = None
+    dated: bool = False
+    decimal: str | None = None
+    day_first: bool | None = None
+    """With the decimal mark, it settles what a few new cells leave open."""
 
 
 @dataclass(frozen=True)
@@ -84,4 +88,6 @@ def _feature(number: int, design: Design, cohort: Cohort, rules: Rules) -> Store
     name = rows.offered[columns.parts_of(number)[0]]
     if (bits := columns.bits_of(number)) and not isinstance(whole := rows.table.read([name])[0], Text):
         rounding, _ = rounding_of(whole, rows.training, bits, rules.min_count)
-    return StoredFeature(name, encoding, rounding)
+    if encoding.categories:
+        return StoredFeature(name, encoding)
+    return StoredFeature(name, encoding, rounding, *spelling_of(rows.table.load([name])[0], rows.table.spelling))

@@ -13,11 +13,11 @@ from site_agent.words import NO_NUMBER, all_match
 _UNITS = r"^([-+]?)\s*[$€£¥₹]\s*|[\s\x{a0}\x{202f}]*[%$€£¥₹]$"
 _SPACERS = " '’\u00a0\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
-_NUMBER = {
+NUMBER = {
     mark: rf"^[-+]?(([1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
     for mark, other in _OTHER_MARK.items()
 }
-ANY_NUMBER = "|".join(_NUMBER.values())
+ANY_NUMBER = "|".join(NUMBER.values())
 
 
 def decimal_marks(sample: Iterable[Sequence[str]]) -> set[str]:
@@ -25,7 +25,7 @@ def decimal_marks(sample: Iterable[Sequence[str]]) -> set[str]:
     proven = set()
     for column in sample:
         cells = [cell.strip(" %$€£¥₹") for cell in column if cell.strip().lower() not in NO_NUMBER]
-        marks = [mark for mark in ".," if all(re.match(_NUMBER[mark], cell) for cell in cells)]
+        marks = [mark for mark in ".," if all(re.match(NUMBER[mark], cell) for cell in cells)]
         if len(marks) == 1:
             proven.add(marks[0])
     return proven
@@ -34,7 +34,7 @@ def decimal_marks(sample: Iterable[Sequence[str]]) -> set[str]:
 def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
     """The values of words that are all numbers, whatever their marks, grouping and units."""
     bare = without_units(words)
-    marks = [mark for mark in ".," if all_match(bare, _NUMBER[mark])]
+    marks = [mark for mark in ".," if all_match(bare, NUMBER[mark])]
     if not marks:
         return None
     if len(marks) == 2 and not spelling.decimal and pc.any(pc.match_substring_regex(bare, "[.,]")).as_py():

@@ -78,7 +78,9 @@ class Rules:
                 raise ColonnadeError(
                     f"too few rows: the policy wants {self.min_rows} {pb.RowSet.Name(row_set).lower()} rows "
                     f"(min_rows), and {rule} leaves fewer of the {sum(counts)} shared ones; "
-                    + ("change that (--holdout 0 uses every row) or add rows" if holdout else "add rows")
+                    + ("move --cutoff, or " if "--cutoff" in rule else "change --holdout, or " * bool(holdout))
+                    + "add rows"
+                    + " (--holdout 0 uses every row)" * (rule == f"--holdout {holdout:g}" and bool(holdout))
                 )
 
     def column_cap(self, training_rows: int) -> int:

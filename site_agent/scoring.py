@@ -11,7 +11,7 @@ from protocol.arrays import Indices
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, Seat
 from site_agent.alignment import Roll, open_data
-from site_agent.cells import Column, Text, gaps_of, parse
+from site_agent.cells import Column, Text, gaps_of, parse, spelling_of
 from site_agent.ledger import Ledger, Release
 from site_agent.models import StoredFeature, StoredModel
 from site_agent.policy import Policy
@@ -34,7 +34,9 @@ class Scorer:
         if ledger:
             digests = (hashlib.sha256(data).hexdigest() for data in (storage.encode(model), self._recipient))
             ledger.admit_release(Release(*digests), model.name, self._consequences())
-        self._table = table = open_data(policy, policy.new_rows)
+        text = [feature.column for feature in model.features if feature.encoding.categories]
+        rules = replace(policy.rules, spelling=replace(policy.rules.spelling, text=text))
+        self._table = table = open_data(replace(policy, rules=rules, data=policy.new_rows or policy.data, loaded=None))
         if lacking := [name for name in self.columns if table.find(name) is None]:
             raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
         self._roll = Roll(table, policy, key)
@@ -69,10 +71,19 @@ class Scorer:
     def _read(self, feature: StoredFeature, positions: Indices) -> Column:
         """As the kind that it was in training, whatever these few cells look like."""
         table, name = self._table, self._table.find(feature.column) or feature.column
-        spelling = replace(table.spelling, text=[name] if feature.encoding.categories else [])
-        column = parse(name, table.load([name])[0], spelling)[positions]
+        [cells], spelling = table.load([name]), replace(table.spelling, text=[name])
         if feature.encoding.categories:
-            return column
+            return parse(name, cells, spelling)[positions]
+        dated, decimal, day_first = spelling_of(cells, spelling)
+        given = self._policy.rules.spelling
+        orders = (each for each in (given.day_first, day_first, feature.day_first) if each is not None)
+        decimal = given.decimal or decimal or feature.decimal or spelling.decimal
+        column = parse(name, cells, replace(spelling, text=[], decimal=decimal, day_first=next(orders, None)))[
+            positions
+        ]
+        if not isinstance(column, Text) and dated != feature.dated and not np.isnan(column).all():
+            then, now = ("dates", "numbers") if feature.dated else ("numbers", "dates")
+            raise ColonnadeError(f"column {name!r} held {then} in training, and now holds {now}; export it as before")
         if isinstance(column, Text):
             if words_of(column.names, spelling).null_count < len(column.names):
                 raise ColonnadeError(

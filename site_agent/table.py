@@ -13,7 +13,6 @@ from protocol.errors import ColonnadeError
 from site_agent.cells import Column, parse, readable
 from site_agent.columnar import Stored, is_columnar, open_columnar
 from site_agent.delimited import MAX_COLUMNS, Delimited, NoHeaderError
-from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
 from site_agent.unpacking import COMPRESSED_SUFFIXES, read_text
 from site_agent.words import MISSING, among, as_text, tidy
@@ -155,8 +154,8 @@ def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spellin
     def read() -> Delimited:
         return Delimited(read_workbook(source, title), ",") if workbook else Delimited.of(read_text(source, title))
 
-    cells = (text := read()).cells(title, landmarks, spelling.header)
-    spelling = replace(spelling, decimal=spelling.decimal or _decimal_mark(cells, text.separator))
+    cells, decimal = (text := read()).cells(title, landmarks, spelling)
+    spelling = replace(spelling, decimal=decimal)
     layout = "the first sheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
     table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
     return replace(table, row_number=lambda row: read().row_number(row, table.rows))
@@ -169,11 +168,18 @@ def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
         with _reading(title):
             part = stored.select([spelled[name] for name in names])
-        return [part[spelled[name]] for name in names]
+        return [_plain(part[spelled[name]]) for name in names]
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
     unreadable = [field.name for field in fields if not readable(field.type)]
     return Table(names, unreadable, stored.rows, spelling, load, layout=layout)
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow cannot yet take rows from the views in which Polars holds its categories."""
+    if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
+        return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
+    return cells
 
 
 def _rounded(name: str) -> ColonnadeError:
@@ -181,14 +187,6 @@ def _rounded(name: str) -> ColonnadeError:
         f"the IDs in column {name!r} were saved as floating-point numbers, which lose their last digits; "
         "export them again as text or as whole numbers"
     )
-
-
-def _decimal_mark(cells: pa.Table, separator: str) -> str | None:
-    """None where the first rows leave it open. A file separated by commas seldom has decimal commas."""
-    marks = decimal_marks(column[:50].to_pylist() for column in cells.columns[:200])
-    if separator == ",":
-        marks.add(".")
-    return marks.pop() if len(marks) == 1 else None
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """A text file's bytes, out of its compression and in UTF-8."""
 
 import lzma
+import mmap
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,18 +20,30 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
 _BLOCK = 8 << 20
 
+Bytes = bytes | mmap.mmap
 
-def read_text(path: Path, title: str) -> bytes:
-    if path.suffix.lower() in COMPRESSED_SUFFIXES:
-        data = _decompressed(path, title)
-    else:
-        _check_size(path.stat().st_size, title)
-        data = path.read_bytes()
-    if not _is_utf8(data) or data.startswith(b"\xef\xbb\xbf"):
-        data = decode(data).encode()
-    if b"\0" in data:
+
+def read_text(path: Path, title: str) -> Bytes:
+    """It ends in a line break."""
+    data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path, title)
+    if not _is_utf8(data) or data[:3] == b"\xef\xbb\xbf":
+        data = decode(data[:]).encode()
+    if data.find(b"\0") >= 0:
         raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
-    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
+    return data if data[-1:] in (b"\n", b"\r") else data[:] + b"\n"
+
+
+def _contents(path: Path, title: str) -> Bytes:
+    """A large file is read into huge pages, which is several times as fast. Mapping it would crash if it shrank."""
+    _check_size(size := path.stat().st_size, title)
+    if size < _UNSEEN_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return path.read_bytes()
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    with path.open("rb") as file:
+        file.readinto(memory)
+    return memory
 
 
 def decode(data: bytes) -> str:
@@ -39,7 +52,7 @@ def decode(data: bytes) -> str:
     return UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\n"
 
 
-def _is_utf8(data: bytes) -> bool:
+def _is_utf8(data: Bytes) -> bool:
     """Then it can go to the parser as it is. Decoding a large file takes as long as parsing it."""
     buffers = [None, pa.py_buffer(np.array([0, len(data)])), pa.py_buffer(data)]
     try:

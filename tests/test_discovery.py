@@ -188,3 +188,21 @@ def test_changing_only_the_features_of_test_rows_changes_no_choice(criterion):
     before, after = (vars(submit(deal(each, 2), job)) for each in (table, changed))
     assert {name for name in before if before[name] != after[name]} == {"test", "diagnostics", "baseline"}
     assert before["baseline"].model == after["baseline"].model
+
+
+def test_the_advice_is_never_to_stay_with_a_leak_and_does_not_depend_on_the_test_rows(cli):
+    table = mixed_table(0, rows=3000)
+    out = cli("run", "--label=y", "--baseline=leak", sites=write({"a": table.assign(leak=table.y)})).out
+    assert "rule out a.leak" in out
+    assert "Stay" not in out
+    table.loc[row_sets(table) == "test", ["n0", "n1", "n2", "colour"]] = 0, 0, 0, "red"
+    assert "Go from today's 1 feature" in cli("run", "--label=y", "--baseline=n5", sites=write({"a": table})).out
+
+
+def test_a_signal_that_the_penalty_removes_is_not_called_noise(cli):
+    assert "--l1 may be too high" in cli("run", "--label=y", "--l1=1", sites=write({"a": mixed_table(0)})).out
+
+
+def test_a_copy_of_the_label_is_flagged_on_a_few_dozen_rows():
+    values = np.random.default_rng(0).normal(size=36)
+    assert submit(write({"a": pd.DataFrame({"y": values, "x": values})}), Rank(label="y", holdout=0)).flagged

@@ -84,3 +84,9 @@ def test_a_deployed_site_permits_only_the_columns_that_its_policy_lists(cli):
 )
 def test_a_mistaken_holdout_is_explained(cli, options, words):
     cli("rank", "--label=y", *options, sites=write(SITES)).fails_with(words)
+
+
+def test_the_column_that_decides_the_holdout_is_left_out_of_a_baseline(cli):
+    result = cli("run", "--label=y", "--group=home", "--baseline=b.home,x", "--json", sites=write(SITES)).json
+    assert result["baseline"]["features"] == ["a.x"]
+    assert "home decides the holdout" in result["notes"][0]

@@ -165,3 +165,15 @@ def test_deployed_scores_need_approval_and_only_their_recipient_can_read_them(cl
         assert "no longer offers 'n0'" in cli("predict", "run").err
         federation.restart("hub")
         assert "run `predict` again" in cli("jobs", "fetch", name, *federation.options()).err
+
+
+def test_new_cells_that_are_ambiguous_are_read_as_in_training_and_a_change_of_kind_is_refused(cli):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.random(99).round(2), "day": pd.date_range("2026-01-01", periods=99)})
+    table["y"] = 100 * table.x + table.index
+    table.to_csv("a.csv", index_label="id", decimal=",", date_format="%d/%m/%Y")
+    cli("train", "--label=y", "--holdout=0", "--out=run", sites=["a.csv"])
+    Path("a.csv").write_text('id,x,day\n1,"1,500",01/02/2026\n')
+    assert predicted(cli, [])[1].prediction[1] == pytest.approx(150 + 31)
+    Path("a.csv").write_text("id,x,day\n1,1.5,20260201\n")
+    cli("predict", "run").fails_with("'day' held dates in training")

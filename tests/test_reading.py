@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from colonnade import ColonnadeError, Rank, Train
+from site_agent import delimited
 from site_agent.cells import Text
 from site_agent.policy import Spelling
 from site_agent.table import open_table
@@ -219,3 +220,19 @@ def test_a_class_that_looks_like_a_missing_number_stays_a_class():
     table = mixed_table(0)[["n0"]].assign(y=["0", "1", "-"] * 150 + ["pending"] * 150)
     model = submit(write({"a": table, "b": table[["n0"]][:450]}), Train(label="y", holdout=0, l2=0.1))
     assert list(model.intercept) == ["-", "0", "1"]
+
+
+@pytest.mark.parametrize("late", ["2.5", "NA", "n/a", " 3", '"1,200"', "1e999", "word"])
+def test_a_large_file_whose_numbers_are_parsed_at_once_reads_like_a_small_one(late, monkeypatch):
+    content = "id,x,zip\n" + "".join(f"{row:03},{row},0{row}\n" for row in range(80)) + f",,\n080,{late},7\n"
+
+    def outcome():
+        try:
+            table = opened(content)
+            return table.ids("id"), values(table, "x"), table.keys("zip")
+        except ColonnadeError as error:
+            return str(error)
+
+    small = outcome()
+    monkeypatch.setattr(delimited, "_LARGE", 0)
+    assert outcome() == small

@@ -107,3 +107,13 @@ def test_names_that_look_like_formulas_stay_text_and_come_back_whole(cli):
     sheet.assign(decision="keep").to_csv("run/review.csv", index=False)
     everything = [entry["feature"] for entry in json.loads(Path("run/result.json").read_text())["ranking"]]
     assert cli("prune", "run", "--json").json["keep"] == everything
+
+
+def test_a_renamed_sheet_is_read_and_a_lost_one_is_missed(cli, ranked):
+    for end in ("csv", "xlsx"):
+        Path(f"run/review.{end}").unlink()
+    cli("prune", "run").fails_with("lost its review sheet")
+    marked(ranked, a_x0="drop").to_excel("run/review (1).xlsx")
+    assert "0 keep and 1 drop" in cli("prune", "run").err
+    marked(ranked, a_x0="keep", x0="drop").to_excel("run/review (1).xlsx")
+    cli("prune", "run").fails_with("row", "'x0' is dropped, and a.x0 is kept")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from colonnade import runs
+from colonnade import display, runs
 from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
 from colonnade.cli.submitting import given, leave, outcome, submit
@@ -41,11 +41,14 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
     stored = runs.load(run_dir)
     marks = stored.review(sheet)
     sites = _moved(run_dir, stored.sites, {name: settings.pop(name) for name in ("engine", "federation", "key")})
+    counts = " and ".join(f"{len(marks.marked(mark))} {mark}" for mark in ("keep", "drop"))
+    said = f"Read {marks.file}: {counts}." if marks.file else "No review sheet has a new mark."
     job = stored.pruning(marks, **given(settings | {"baseline": settings["baseline"] or None}))
     try:
         submit(sites, job, Output(as_json, out, run_dir / "pruned"), detach)
     except ColonnadeError as error:
         raise marks.locate(error) from None
+    click.echo(display.printable(said), err=True)
 
 
 @click.command()
@@ -94,6 +97,10 @@ def predict(
     if truth or plot:
         output = replace(output, truth=_truth(sites, truth, stored.job.label))
     output.deliver(outcome(sites, job, stored.models))
+    if output.truth and isinstance(sites, SiteFiles) and not settings["sites"]:
+        click.echo(
+            "Note: these are the run's own rows, and most trained the model, so the score flatters it.", err=True
+        )
 
 
 COMMANDS = prune, predict

@@ -61,6 +61,8 @@ def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | 
     with _connected(federation, key) as deployment:
         asked, result = deployment.collect(name)
     if isinstance(job := asked.content(), Predict):
+        if chart:
+            raise click.UsageError("--chart draws a selection, and this job has scores; use `predict --plot`")
         ScoreOutput(as_json, out, Path("predictions.csv")).deliver(result)
     else:
         output.deliver(RunFolder(FederationFiles(federation, key, asked.id), job, result))

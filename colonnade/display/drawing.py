@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from os.path import commonprefix
 from typing import Any
 
 import matplotlib as mpl
@@ -42,11 +43,21 @@ def height_of(axes: Axes) -> float:
 def bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, texts: list[str] | None = None) -> None:
     drawn = axes.barh(range(len(values)), list(values.values()), 0.6, color=BLUE)
     axes.bar_label(drawn, texts or [*map(number, values.values())], padding=3)
-    axes.set_yticks(range(len(values)), map(short, values))
+    labels = [*map(short, values)]
+    axes.set_yticks(range(len(values)), labels if len({*labels}) == len(labels) else _told_apart([*values]))
     axes.margins(x=0.4 if texts else 0.3)
     axes.set(title=title, xlabel=measure, ylim=(max(len(values), FEWEST_BARS) - 0.4, -0.6))
     if min(values.values(), default=0) >= 0:
         axes.set_xlim(left=0)
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Long names that differ only in the middle are shown from where each departs from the one most like it."""
+    starts = [max(len(commonprefix([name, other])) for other in names if other != name) for name in names]  # noqa: RUF071
+    return [
+        printable(name if len(name) <= _LONGEST_NAME else f"…{name[max(start - 12, 0) :][: _LONGEST_NAME - 2]}…")
+        for name, start in zip(names, starts, strict=True)
+    ]
 
 
 def short(text: str) -> str:

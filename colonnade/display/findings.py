@@ -23,12 +23,17 @@ def decision(result: RankResult, label: str) -> list[str]:
     key, rows = measure_of(result.test), f"On {result.alignment.test:,} untouched test rows"
     if not result.predictive:
         rest = " but those that are flagged" if any(flag.left_out for flag in result.flagged) else ""
+        beaten = f"beat a constant by more than chance on {result.alignment.validation:,} validation rows"
+        outcome = "only what the review kept is chosen" if result.chosen else "no feature is chosen"
+        if not result.informative:
+            return [
+                f"Nothing is informative about {label} among the {offered}{rest}.",
+                f"No model {beaten}, so {outcome}.",
+            ]
+        causes = "--l1 may be too high" if result.model.l1 else "the effect may not last, or may need interactions"
         return [
-            f"The ranking finds information about {label} that no model here can use, as with interactions or outliers."
-            if result.informative
-            else f"Nothing is informative about {label} among the {offered}{rest}.",
-            f"No model beat a constant by more than chance on {result.alignment.validation:,} validation rows, so "
-            + ("only what the review kept is chosen." if result.chosen else "no feature is chosen."),
+            f"The training rows hold information about {label} that no model here can use, so {outcome}.",
+            f"None {beaten}: {causes}.",
         ]
     if not (baseline := result.baseline):
         sites = listed([each.site for each in result.contributions if each.chosen])
@@ -36,17 +41,23 @@ def decision(result: RankResult, label: str) -> list[str]:
             f"Use {len(result.chosen):,} of the {offered} to predict {label}, from {sites}.",
             f"{rows} that gives an {METRICS[key]} of {_with_interval(result.test)}.",
         ]
-    gain = _gain(result.test, baseline.test)
-    clear = abs(gain) > 1.96 * math.hypot(result.test["standard_error"], baseline.test["standard_error"])
     today, chosen = f"today's {count(len(baseline.features), 'feature')}", len(result.chosen)
-    if not (baseline.added or baseline.dropped):
+    changes = f"keep {len(baseline.kept):,}, drop {len(baseline.dropped):,} and add {len(baseline.added):,}"
+    advice = f"Go from {today} to {chosen:,} to predict {label}: {changes}."
+    # The advice is a choice too, so the test rows have no say in it.
+    gain, clear = _compared(result.validation, baseline.validation)
+    if baseline.barred:
+        advice = f"{advice[:-1]}, since the checks or the review rule out {listed(baseline.barred, 4)}."
+    elif not (baseline.added or baseline.dropped):
         advice = f"Stay with {today} to predict {label}: pruning chose just those."
     elif gain < 0 if clear else chosen >= len(baseline.features):
-        advice = f"Stay with {today} to predict {label}: the {chosen:,} that pruning chose are not clearly better."
-    else:
-        changes = f"keep {len(baseline.kept):,}, drop {len(baseline.dropped):,} and add {len(baseline.added):,}"
-        advice = f"Go from {today} to {chosen:,} to predict {label}: {changes}."
+        advice = (
+            f"Stay with {today} to predict {label}: the {chosen:,} that pruning chose do not validate clearly better."
+        )
+    gain, clear = _compared(result.test, baseline.test)
     verdict = f"a clear {'gain' if gain > 0 else 'loss'}" if clear else "which is within the noise"
+    if {*baseline.barred} & {flag.feature for flag in result.flagged}:
+        verdict = "but today's score is too good to be true if that leak is real"
     scores = f"from {_with_interval(baseline.test)} to {_with_interval(result.test)}"
     return [advice, f"{rows} the {METRICS[key]} goes {scores}, {verdict}."]
 
@@ -121,6 +132,12 @@ def contributions(result: RunResult) -> Table:
     ]
     header = ["site", "features", *([] if new is None else ["new"]), "without it", "gain"]
     return header, rows, "<" + ">" * (len(header) - 1)
+
+
+def _compared(model: Metrics, rival: Metrics) -> tuple[float, bool]:
+    """The gain, and whether it is beyond the noise."""
+    gain = _gain(model, rival)
+    return gain, abs(gain) > 1.96 * math.hypot(model["standard_error"], rival["standard_error"])
 
 
 def _gain(model: Metrics, rival: Metrics) -> float:

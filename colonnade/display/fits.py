@@ -130,11 +130,10 @@ def _confusion(compared: "Comparison", axes: Axes) -> None:
     np.add.at(counts, (compared.predicted.astype(int), compared.true.astype(int)), 1)
     axes.imshow(counts, cmap="Blues", origin="lower", aspect="auto")
     axes.set(xlabel="true", ylabel="predicted")
-    if len(names) > MOST_BARS:
-        return
-    axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
-    axes.set_yticks(range(len(counts)), names[: len(counts)])
-    for (row, column), rows in np.ndenumerate(counts):
+    every = -(-len(names) // (2 * MOST_BARS))
+    axes.set_xticks(range(0, len(names), every), names[::every], rotation=45, ha="right")
+    axes.set_yticks(range(0, len(counts), every), names[: len(counts) : every])
+    for (row, column), rows in np.ndenumerate(counts) if len(names) <= MOST_BARS else ():
         axes.text(column, row, f"{rows:,}", ha="center", va="center", color="w" if 2 * rows > counts.max() else "k")
 
 
