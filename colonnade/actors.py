@@ -11,11 +11,11 @@ from site_agent.policy import Policy
 
 
 class RayTransport:
-    def __init__(self, actors: Mapping[str, Any], analyst: bytes) -> None:
+    def __init__(self, actors: Mapping[str, Any], analyst: bytes, workers: Mapping[str, int]) -> None:
         self.sites = list(actors)
         self._actors = actors
         roster = _gather({name: actor.public_key.remote() for name, actor in actors.items()})
-        _gather({name: actor.enrol.remote(roster, analyst) for name, actor in actors.items()})
+        _gather({name: actor.enrol.remote(roster, analyst, workers[name]) for name, actor in actors.items()})
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         return _gather({name: self._actors[name].handle.remote(request) for name, request in requests.items()})
@@ -26,11 +26,16 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
     """Importing this module has compiled and cached the kernels, so the actors only load them."""
     with quiet_ray(len(policies)):
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False)
+        # The sites stay here, where their models are stored. On a cluster, their workers take the other nodes.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        nodes = sum(node["Alive"] for node in ray.nodes())
+        workers = {name: policy.rules.workers or nodes * (nodes > 1) for name, policy in policies.items()}
+        site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False, scheduling_strategy=here)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
         try:
-            yield RayTransport(actors, analyst)
+            yield RayTransport(actors, analyst, workers)
         finally:
             for actor in actors.values():
                 ray.kill(actor)

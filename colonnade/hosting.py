@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from colonnade.workers import RayCrew
 from protocol.handshake import Identity, Signers
 from site_agent.agent import Agent, Terms
 from site_agent.policy import Policy
@@ -16,8 +17,11 @@ class SimulatedSite:
     def public_key(self) -> bytes:
         return self._identity.public_key
 
-    def enrol(self, roster: Signers, analyst: bytes) -> None:
-        self._agent = Agent(self._identity, lambda: Terms(roster, self._policy, {"": analyst}), self._policy.state)
+    def enrol(self, roster: Signers, analyst: bytes, workers: int = 0) -> None:
+        crew = RayCrew(workers) if workers else None
+        self._agent = Agent(
+            self._identity, lambda: Terms(roster, self._policy, {"": analyst}), self._policy.state, crew
+        )
 
     def handle(self, request: bytes) -> bytes:
         return self._agent.handle(request)

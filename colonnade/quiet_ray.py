@@ -11,8 +11,8 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -51,28 +51,15 @@ def _started(sites: int) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        stack.enter_context(_environment({**_QUIET, "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}))
+        home, starting = stack.enter_context(quiet_settings())
         import ray
 
-        if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
-            raise ColonnadeError(
-                "Ray was imported with settings that reach beyond this machine; import it after the "
-                "simulation has started, start it yourself, or use the inline engine"
-            )
-        # Ray keeps its sockets here, and their paths must be short whatever TMPDIR is.
-        home = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="colonnade-", dir="/tmp", ignore_cleanup_errors=True)
-        )
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With this, Ray does not look for a cloud.
-        # Compiled kernels are cached under the user's own home where the package's folder is read-only.
-        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
         # Ray prints its warnings to standard output, where they would break --json, and has no option for it.
         ray._private.worker._worker_logs_enabled = False
         stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", True)
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
-        # Workers put the working folder first on their path, where a user's protocol.py would hide ours.
-        with _uninterrupted(), _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
+        with _uninterrupted(), starting():
             ray.init(
                 address="local",
                 include_dashboard=False,
@@ -88,6 +75,48 @@ def _started(sites: int) -> Iterator[None]:
             )
             started += (child for child in psutil.Process().children() if child not in others)
         yield
+
+
+@contextmanager
+def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[None]]]]:
+    """Import Ray under them. Yield a folder for its files, and a context in which to start its processes."""
+    with _environment({**_QUIET, "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}):
+        import ray
+
+        if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+            raise ColonnadeError(
+                "Ray was imported with settings that reach beyond this machine; import it after the "
+                "simulation has started, start it yourself, or use the inline engine"
+            )
+        # Compiled kernels are cached under the user's own home where the package's folder is read-only.
+        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+
+        @contextmanager
+        def starting() -> Iterator[None]:
+            # Workers put the working folder first on their path, where a user's protocol.py would hide ours.
+            with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
+                yield
+
+        # Ray keeps its sockets here, and their paths must be short whatever TMPDIR is.
+        with tempfile.TemporaryDirectory(prefix="colonnade-", dir="/tmp", ignore_cleanup_errors=True) as home:
+            Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With this, Ray does not look for a cloud.
+            yield home, starting
+
+
+@contextmanager
+def joined(address: str) -> Iterator[None]:
+    """Use a cluster that the operator runs, as it is."""
+    with _environment({"RAY_USAGE_STATS_ENABLED": "0"}):
+        import ray
+
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except Exception as error:
+            raise ColonnadeError(f"cannot join the Ray cluster at {address} (cluster): {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
 
 
 def _stop(started: list[psutil.Process]) -> None:

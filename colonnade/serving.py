@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Collection
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -46,10 +47,16 @@ class Site:
         if not policy.data.exists():
             raise ColonnadeError(f"there is no file {policy.data}; check data in the policy")
         assert policy.state
-        with storage.claim(policy.state):
+        with storage.claim(policy.state), ExitStack() as running:
+            from colonnade.quiet_ray import joined, quiet_ray
+            from colonnade.workers import RayCrew
             from site_agent.attendance import Attendant
 
-            Attendant(member, os.fspath(federation), self._file, policy.state).attend()
+            if workers := policy.rules.workers:
+                running.enter_context(joined(policy.cluster) if policy.cluster else quiet_ray(workers))
+            Attendant(
+                member, os.fspath(federation), self._file, policy.state, RayCrew(workers) if workers else None
+            ).attend()
 
     def pending(self) -> list["Pending"]:
         """The refused requests that can be approved."""

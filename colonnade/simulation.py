@@ -27,7 +27,7 @@ from site_agent.policy import Policy, Rules, Settings, id_of
 
 
 class Simulation(Runner):
-    """One site for each table. The sites start with the first job, and keep their tables until `close`.
+    """One site for each table. The sites start with the first job, and keep their tables and bins until `close`.
 
     `id` is one for all sites, or a dict by site. With the Ray engine, a file is opened only by its own site's
     process, and again if it changes. The sites store their models under `models`, or else in a temporary folder.
@@ -45,7 +45,7 @@ class Simulation(Runner):
     ) -> None:
         if engine not in ("ray", "inline"):
             raise ColonnadeError("--engine must be ray or inline")
-        tables = {name: source_of(source) for name, source in by_site(sites).items()}
+        tables = {name: source_of(source, copy=True) for name, source in by_site(sites).items()}
         if models is None and isinstance(id, Mapping) and (strangers := id.keys() - {*tables, "*"}):
             raise ColonnadeError(f"--id names a site {min(strangers)!r}, and the sites are {', '.join(tables)}")
         files = {name: str(table) for name, table in tables.items() if isinstance(table, Path)}
@@ -54,9 +54,9 @@ class Simulation(Runner):
         origin = SiteFiles(files if len(files) == len(tables) else {}, ids, engine, settings).absolute()
         super().__init__(Identity.fresh(""), origin)
         self._files, self._progress, self._running = origin, progress, ExitStack()
-        self._models = Path(models or tempfile.mkdtemp(prefix="colonnade-")).absolute()
-        if models is None:
-            weakref.finalize(self, shutil.rmtree, self._models, ignore_errors=True)
+        folder = Path(tempfile.mkdtemp(prefix="colonnade-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._models, self._scratch = Path(models or folder / "models").absolute(), folder / "scratch"
 
         self._policies = {}
         for name, table in tables.items():
@@ -64,7 +64,9 @@ class Simulation(Runner):
                 raise ColonnadeError(f"site {name}: there is no file {table}; check the path given to --site")
             data, rules = table.absolute() if isinstance(table, Path) else table, Rules.read(policy, name)
             offer = id_of(for_site(id, name)), ["*"], ["*"]
-            self._policies[name] = Policy(data, *offer, rules, splits=["*"], models=self._models / name, loaded={})
+            self._policies[name] = Policy(
+                data, *offer, rules, splits=["*"], models=self._models / name, scratch=self._scratch / name, loaded={}
+            )
         self.transport: Transport | None = None
 
     def __enter__(self) -> Self:
@@ -87,6 +89,7 @@ class Simulation(Runner):
         """Stop the sites, and Ray if it was started for them. Another job would start them again."""
         self.transport = None
         self._running.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _start(self) -> Transport:
         if self.transport is None and self._files.engine == "inline":

@@ -25,11 +25,12 @@ Id = str | int | Sequence[str | int]
 """A column, or the several that make a key."""
 
 
-def source_of(table: Source) -> Path | pa.Table:
+def source_of(table: Source, copy: bool = False) -> Path | pa.Table:
+    """Without `copy`, the result may change when a pandas frame is edited in place."""
     if isinstance(table, str | os.PathLike):
         return Path(table)
     if "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame):
-        return _from_pandas(table)
+        return _from_pandas(table.copy() if copy else table)
     if not hasattr(table, "__arrow_c_stream__"):
         raise ColonnadeError(f"a table must be a path, a DataFrame or an Arrow table, not {type(table).__name__}")
     return pa.table(table)

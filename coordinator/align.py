@@ -14,7 +14,7 @@ from protocol.cores import slices
 from protocol.errors import ColonnadeError
 from protocol.keys import join
 
-_CELLS_PER_READ = 1 << 23
+_CELLS_PER_REQUEST = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Federation:
         return Result(rows=self.alignment.training, alignment=self.alignment, notes=self.notes)
 
     def portions(self, features: Iterable[Feature], step: str) -> Iterator[list[list[Feature]]]:
-        """Each site's features, as many at a time as it can read at once. Progress is shown under `step`."""
+        """Each site's features, about a second's work at a time. Progress is shown under `step`."""
         groups, most_rows = by_site(features, len(self.sites)), max(site.rows for site in self.alignment.sites)
-        for part in slices(max(map(len, groups)), _CELLS_PER_READ // most_rows):
+        for part in slices(max(map(len, groups)), _CELLS_PER_REQUEST // most_rows):
             self.sites.progress(step, sum(len(group[: part.start]) for group in groups), sum(map(len, groups)))
             yield [group[part] for group in groups]
 

@@ -45,11 +45,11 @@ class Key:
         mac.update(data)
         return mac.finalize()
 
-    def stream(self, dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
-        """Uniform integers: the start of this key's AES-128-CTR stream."""
+    def stream(self, dtype: type[Scalar], *shape: int, block: int = 0) -> NDArray[Scalar]:
+        """Uniform integers from this key's AES-128-CTR stream, starting at a `block` of 16 bytes."""
         values = np.empty(shape, dtype)
         target = values.reshape(-1).view(np.uint8).data
-        cipher = Cipher(algorithms.AES(self.secret[:16]), modes.CTR(bytes(16))).encryptor()
+        cipher = Cipher(algorithms.AES(self.secret[:16]), modes.CTR(block.to_bytes(16))).encryptor()
         for start in range(0, len(target), len(_ZEROS)):
             cipher.update_into(_ZEROS[: len(target) - start], target[start:])
         return values

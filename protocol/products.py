@@ -37,16 +37,24 @@ class Layout:
 class Encoder:
     """A site's end. `columns` and `targets` hold one standardised vector in each row."""
 
-    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats) -> None:
+    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats, room: Ring) -> None:
+        """`room` takes the uploads, and has a word for each of `columns`' cells."""
         self.layout = layout
         self.site = site
         self._key = key
         self._chunks = layout.chunks
         self._targets = ring.quantise(targets, layout.rows)
-        self.uploads = on_every_core(
-            lambda chunk: ring.quantise(columns[:, self._chunks[chunk]], layout.rows) + self.mask(site, chunk),
-            range(len(self._chunks)),
-        )
+        width = len(columns)
+        self.uploads = [
+            room[rows.start * width : rows.stop * width].reshape(width, rows.stop - rows.start) for rows in self._chunks
+        ]
+
+        def upload(chunk: int) -> None:
+            np.add(
+                ring.quantise(columns[:, self._chunks[chunk]], layout.rows), self.mask(site, chunk), self.uploads[chunk]
+            )
+
+        on_every_core(upload, range(len(self._chunks)))
 
     def mask(self, site: int, chunk: int) -> Ring:
         rows = self._chunks[chunk]

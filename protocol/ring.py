@@ -7,7 +7,7 @@ from protocol.arrays import Floats, Ring
 from protocol.cores import CORES, on_every_core, slices
 
 _UNIT = 2.0**31
-_TILE = 1024  # Rows of data at a time, so that four vectors stay in the first-level cache.
+_TILE = 512  # Rows of data at a time, so that the vectors stay in the first-level cache.
 _WORTH_A_THREAD = 1 << 22  # Multiplications.
 
 
@@ -16,7 +16,8 @@ def quantise(values: Floats, rows: int) -> Ring:
 
     The whole vector then has a norm of at most 2³¹, so by Cauchy-Schwarz no product of two can overflow.
     """
-    return np.rint(values * (_UNIT / rows**0.5)).astype(np.int64).view(np.uint64)
+    scaled = values * (_UNIT / rows**0.5)
+    return np.rint(scaled, out=scaled).astype(np.int64).view(np.uint64)
 
 
 def worst_error(rows: int) -> float:
@@ -49,21 +50,30 @@ _OPERAND = "Array(uint64, 2, 'C', readonly=True)"
 
 @numba.njit(f"void({_OPERAND}, {_OPERAND}, uint64[:, ::1])", nogil=True, cache=True)
 def _accumulate(left: Ring, right: Ring, result: Ring) -> None:
-    last = len(left) - 1
+    """Four vectors meet two in the registers, so that a load serves several products. Short groups repeat a vector."""
+    last, final = len(left) - 1, len(right) - 1
     for start in range(0, left.shape[1], _TILE):
         tile = slice(start, start + _TILE)
-        # Four vectors share each load from `right`. The last group repeats a vector to make up the four.
         for i in range(0, len(left), 4):
             a, b = left[i][tile], left[min(i + 1, last)][tile]
             c, d = left[min(i + 2, last)][tile], left[min(i + 3, last)][tile]
-            for j in range(len(right)):
-                other = right[j][tile]
-                sum_a = sum_b = sum_c = sum_d = np.uint64(0)
-                for row in range(len(other)):
-                    sum_a += a[row] * other[row]
-                    sum_b += b[row] * other[row]
-                    sum_c += c[row] * other[row]
-                    sum_d += d[row] * other[row]
-                sums = (sum_a, sum_b, sum_c, sum_d)
+            for j in range(0, len(right), 2):
+                p, q = right[j][tile], right[min(j + 1, final)][tile]
+                ap = bp = cp = dp = aq = bq = cq = dq = np.uint64(0)
+                for row in range(len(p)):
+                    ap, bp, cp, dp = (
+                        ap + a[row] * p[row],
+                        bp + b[row] * p[row],
+                        cp + c[row] * p[row],
+                        dp + d[row] * p[row],
+                    )
+                    aq, bq, cq, dq = (
+                        aq + a[row] * q[row],
+                        bq + b[row] * q[row],
+                        cq + c[row] * q[row],
+                        dq + d[row] * q[row],
+                    )
+                sums = ((ap, aq), (bp, bq), (cp, cq), (dp, dq))
                 for k in range(min(4, len(left) - i)):
-                    result[i + k, j] += sums[k]
+                    for m in range(min(2, len(right) - j)):
+                        result[i + k, j + m] += sums[k][m]

@@ -16,6 +16,7 @@ from site_agent import audit
 from site_agent.ledger import Ledger
 from site_agent.policy import Policy
 from site_agent.session import Session
+from site_agent.shards import Crew
 
 _log = logging.getLogger(__name__)
 
@@ -58,8 +59,10 @@ class Agent:
     `terms` is called for each job. A deployed site keeps its ledger and its audit log in `state`.
     """
 
-    def __init__(self, identity: Identity, terms: Callable[[], Terms], state: Path | None = None) -> None:
-        self._identity, self._terms, self._state = identity, terms, state
+    def __init__(
+        self, identity: Identity, terms: Callable[[], Terms], state: Path | None = None, crew: Crew | None = None
+    ) -> None:
+        self._identity, self._terms, self._state, self._crew = identity, terms, state, crew
         self._greeting = pb.Greet()
         self._session: Session | None = None
         self._inbox = chunks.Inbox()
@@ -130,7 +133,9 @@ class Agent:
             )
         _log.info("Job %r, for analyst %r", job, analyst)
         ledger = Ledger(self._state, analyst, job) if self._state else None
-        self._session = Session(self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst])
+        self._session = Session(
+            self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst], self._crew
+        )
 
     def _audit(self, answer: _Answer) -> None:
         if self._state:

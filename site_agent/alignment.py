@@ -1,6 +1,5 @@
 """A site's part in aligning rows: from its whole table to the rows that every site holds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,17 +9,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from optimizer.arrays import Indices
-from protocol import columns, ids
+from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
 from protocol.patterns import matching
-from site_agent import variants
-from site_agent.cells import Column
 from site_agent.id_forms import form_of
 from site_agent.labels import Labels, labelled
-from site_agent.policy import Policy, Rules
+from site_agent.offer import Offer
+from site_agent.policy import Policy
 from site_agent.row_sets import RowSets
 from site_agent.table import Table, open_table
 from site_agent.words import tidy
@@ -30,8 +28,7 @@ from site_agent.words import tidy
 class SharedRows:
     """The rows that all sites hold, ordered by ID, and the columns that this site offers on them."""
 
-    table: Table
-    offered: Sequence[str]
+    offer: Offer
     positions: Indices
     """In the table."""
     ids: pa.Array
@@ -39,28 +36,6 @@ class SharedRows:
 
     def of(self, row_set: int) -> Indices:
         return np.flatnonzero(self.sets.codes == row_set)
-
-    @property
-    def training(self) -> Indices:
-        """Positions in the table."""
-        return self.positions[self.of(pb.TRAINING)]
-
-    def name(self, number: int) -> str | None:
-        """Of the column that a request means, if it is one that the site offers."""
-        position, bits = columns.parts_of(number)[0], columns.bits_of(number)
-        return self.offered[position] if position < len(self.offered) and bits <= columns.MAX_BITS else None
-
-    def read(self, numbers: Sequence[int], rules: Rules) -> list[Column]:
-        """Offered columns, over the whole table."""
-        names = [name for name in map(self.name, numbers) if name is not None]
-        if min(len(set(numbers)), len(names)) < len(numbers):
-            raise ColonnadeError("a request names a column twice, or one that the policy does not offer (columns)")
-        distinct = list(dict.fromkeys(names))
-        whole, training = dict(zip(distinct, self.table.read(distinct), strict=True)), self.training
-        return [
-            variants.quantised(whole[name], training, bits, rules.min_count) if bits else whole[name]
-            for name, bits in zip(names, map(columns.bits_of, numbers), strict=True)
-        ]
 
 
 @dataclass(frozen=True)
@@ -113,6 +88,7 @@ class OpenSite:
 
     def __init__(self, site: str, policy: Policy, request: pb.Open, key: Key) -> None:
         self.label = label = tidy(request.label)
+        self._rules, self.edition = policy.rules, policy.edition
         if request.HasField("id"):
             policy.check_id(request.id)
         policy.check_label(label)
@@ -154,7 +130,8 @@ class OpenSite:
             sets = replace(sets, given=unpack(given, np.uint8, len(kept)))
         elif self.split:
             sets, unplaced = sets.by_column(self._table, self.split, positions)
-        return SharedRows(self._table, self._offered, positions, kept, sets), unplaced
+        offer = Offer(self._table, self._offered, positions[sets.codes == pb.TRAINING], self._rules)
+        return SharedRows(offer, positions, kept, sets), unplaced
 
     def labels(self, rows: SharedRows) -> Labels | None:
         if self._label_cells is None:

@@ -18,6 +18,7 @@ from protocol.roster import Member, Roster
 from site_agent.agent import Agent, Terms
 from site_agent.ledger import Ledger
 from site_agent.policy import Policy
+from site_agent.shards import Crew
 
 _log = logging.getLogger(__name__)
 
@@ -29,9 +30,9 @@ _MOST_LABELS = 20  # A call's metadata must be short.
 class Attendant:
     """It reads the policy and the roster again for each job, so that a tighter rule holds at once."""
 
-    def __init__(self, site: Member, federation: str, policy: str, state: Path) -> None:
+    def __init__(self, site: Member, federation: str, policy: str, state: Path, crew: Crew | None) -> None:
         self._site, self._federation, self._policy, self._state = site, federation, policy, state
-        self._agent = Agent(site.identity, self._terms, state)
+        self._agent = Agent(site.identity, self._terms, state, crew)
         self._process = secrets.token_bytes(16)
         self._busy = threading.Lock()
         self._requests = queue.SimpleQueue[bytes | None]()

@@ -1,6 +1,5 @@
 """Decides what a column's cells mean: numbers, dates (as days since 1970) or text."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +30,8 @@ class Text:
     def __getitem__(self, rows: NDArray[np.intp]) -> "Text":
         return Text(self.codes[rows], self.names, most_levels=self.most_levels)
 
+    take = __getitem__
+
 
 Column = Floats | Text
 """A missing or infinite number is NaN."""
@@ -38,12 +39,6 @@ Column = Floats | Text
 
 def gaps_of(column: Column) -> NDArray[np.bool_]:
     return column.codes == pc.index(column.names, "").as_py() if isinstance(column, Text) else np.isnan(column)
-
-
-def mostly_numbers(positions: Iterable[int], columns: Iterable[Column]) -> list[int]:
-    return [
-        k for k, column in zip(positions, columns, strict=True) if isinstance(column, Text) and column.mostly_numbers
-    ]
 
 
 def readable(kind: pa.DataType) -> bool:

@@ -1,14 +1,17 @@
 """Builds a site's block of the model matrix, within the policy."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from optimizer import splines
+from optimizer.scaling import Scaling
 from protocol import columns as forms
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats
@@ -17,11 +20,14 @@ from protocol.errors import ColonnadeError
 from protocol.handshake import Identity
 from protocol.keys import Seat
 from protocol.products import Layout
+from site_agent import scratch
 from site_agent.alignment import Cohort
-from site_agent.cells import Column, Text, mostly_numbers
-from site_agent.encoding import Encoding, Scaling, Term
+from site_agent.cells import Column, Text
+from site_agent.encoding import Encoding, Term
 from site_agent.ledger import Ledger
-from site_agent.policy import Rules
+from site_agent.policy import Policy
+
+_CELLS_HELD = 1 << 25  # From the survey to the encoding. More are read again.
 
 
 @dataclass(frozen=True)
@@ -42,41 +48,46 @@ class Design:
 class Designer:
     """Fits encodings, and counts the model columns of all sites against the cap: for the job, and in the ledger."""
 
-    def __init__(self, cohort: Cohort, rules: Rules, seat: Seat, identity: Identity, ledger: Ledger | None) -> None:
-        self._cohort, self._rules, self._seat = cohort, rules, seat
+    def __init__(self, cohort: Cohort, policy: Policy, seat: Seat, identity: Identity, ledger: Ledger | None) -> None:
+        self._cohort, self._rules, self._scratch, self._seat = cohort, policy.rules, policy.scratch, seat
         self._identity, self._ledger = identity, ledger
         self._order = np.argsort(cohort.rows.sets.codes, kind="stable")
         ends = np.cumsum(cohort.rows.sets.counts).tolist()
         self._row_sets = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self._training_rows: int = ends[0]
-        self._surveyed: dict[int, tuple[Column, Encoding]] = {}
+        self._surveyed: dict[int, Encoding] = {}
+        self._held: dict[int, Column] = {}
         self._modelled: dict[str, int] = {}
 
     def survey(self, request: pb.Survey) -> pb.Widths:
-        positions = self._cohort.rows.training
-        columns = self._cohort.rows.read(request.columns, self._rules)
-        bent = [forms.parts_of(number)[1] == forms.BENDS for number in request.columns]
-        targets = self._marks() if any(bent) else np.empty(0)
+        offer, reply = self._cohort.rows.offer, pb.Widths(cap=self._rules.column_cap(self._training_rows))
+        bends = {number for number in request.columns if forms.parts_of(number)[1] == forms.BENDS}
+        targets = self._marks() if bends else np.empty(0)
 
-        def fit(k: int) -> tuple[Encoding, bool]:
-            training = columns[k][positions]
-            encoding = (Encoding.of_bends if bent[k] else Encoding.fit)(training, self._rules)
-            if not (bent[k] and encoding.terms) or isinstance(training, Text):
-                return encoding, False
+        def fit(item: tuple[int, Column]) -> tuple[Encoding, bool, bytes]:
+            number, column = item
+            training = column.take(offer.training)
+            encoding = (Encoding.of_bends if number in bends else Encoding.fit)(training, self._rules)
+            if not (number in bends and encoding.terms) or isinstance(training, Text):
+                return encoding, False, self._tag(column)
             line = Scaling.fit(training).apply(training)
-            return encoding, splines.bends_matter(line, list(encoding.apply(training)), targets)
+            return encoding, splines.bends_matter(line, list(encoding.apply(training)), targets), self._tag(column)
 
-        fitted = on_every_core(fit, range(len(columns)))
-        encodings = [encoding for encoding, _ in fitted]
-        self._surveyed.update(zip(request.columns, zip(columns, encodings, strict=True), strict=True))
-        return pb.Widths(
-            widths=[len(encoding.terms) for encoding in encodings],
-            withheld=[encoding.withheld for encoding in encodings],
-            cap=self._rules.column_cap(self._training_rows),
-            mostly_numbers=mostly_numbers(request.columns, columns),
-            tags=on_every_core(self._tag, columns),
-            curved=[number for number, (_, curved) in zip(request.columns, fitted, strict=True) if curved],
-        )
+        # In order of position, so that a column and its bends are read together.
+        found, small = {}, len(request.columns) * offer.table.rows <= _CELLS_HELD
+        for portion in offer.portions(sorted(request.columns, key=forms.parts_of)):
+            for (number, column), fitted in zip(portion, on_every_core(fit, portion), strict=True):
+                found[number], self._surveyed[number] = fitted, fitted[0]
+                self._held.update({number: column} if small else {})
+                reply.mostly_numbers.extend([number] * (isinstance(column, Text) and column.mostly_numbers))
+        for number in request.columns:
+            encoding, curved, tag = found[number]
+            reply.MergeFrom(
+                pb.Widths(
+                    widths=[len(encoding.terms)], withheld=[encoding.withheld], tags=[tag], curved=[number] * curved
+                )
+            )
+        return reply
 
     def _marks(self) -> Floats:
         """The standardised targets on the training rows."""
@@ -87,42 +98,44 @@ class Designer:
         """It depends on neither the holdout nor the order of the file's rows."""
         if not self._ledger:
             return b""
-        shared = column[self._cohort.rows.positions]
+        shared = column.take(self._cohort.rows.positions)
         values = pc.rank(shared.names).to_numpy()[shared.codes] if isinstance(shared, Text) else shared
         return self._identity.private_tag("column", hashlib.sha256(values.data).digest())[:8]
 
     def encode(self, request: pb.Encode) -> Design:
         layout = self._admit(request.features)
         numbers = [feature.column for feature in request.features if feature.site == self._seat.site]
-        own = [self._surveyed[number] for number in numbers]
-        columns = np.empty((layout.widths[self._seat.site], len(self._order)))
-        blocks = np.split(columns, np.cumsum([len(encoding.terms) for _, encoding in own], dtype=int))
+        encodings = {number: self._surveyed[number] for number in numbers}
+        columns = scratch.matrix(self._scratch, np.float64, layout.widths[self._seat.site], len(self._order))
+        ends = np.cumsum([len(encoding.terms) for encoding in encodings.values()], dtype=int)
+        blocks = dict(zip(numbers, np.split(columns, ends), strict=False))
         positions = self._cohort.rows.positions[self._order]
 
-        def fill(k: int) -> None:
-            column, encoding = own[k]
-            for row, values in zip(blocks[k], encoding.apply(column[positions]), strict=True):
-                row[:] = values
+        def fill(item: tuple[int, Column]) -> None:
+            number, column = item
+            deque(encodings[number].apply(column.take(positions), blocks[number]), maxlen=0)
 
-        on_every_core(fill, range(len(own)))
+        held = [(number, self._held[number]) for number in numbers if number in self._held]
+        for portion in chain([held], self._cohort.rows.offer.portions([n for n in numbers if n not in self._held])):
+            on_every_core(fill, portion)
         self._surveyed.clear()
+        self._held.clear()
 
         targets, withheld = self._targets(request.logistic)
         scalings = {name: Scaling.fit(values[: self._training_rows]) for name, values in targets.items()}
         summary = pb.Encoded(
-            columns=_describe(term for _, encoding in own for term in encoding.terms),
+            columns=_describe(term for encoding in encodings.values() for term in encoding.terms),
             targets=_describe(Term(scaling, name) for name, scaling in scalings.items()),
             withheld_targets=withheld,
         )
         standardised = np.stack([scalings[name].apply(values) for name, values in targets.items()])
         ids = self._cohort.rows.ids.take(self._order)
-        encodings = {number: encoding for number, (_, encoding) in zip(numbers, own, strict=True)}
         return Design(layout, ids, columns, standardised, self._row_sets, summary, encodings, request.logistic)
 
     def _admit(self, features: Sequence[pb.Encode.Feature]) -> Layout:
         widths = [0] * self._seat.sites
         for feature in features:
-            if feature.site == self._seat.site and feature.width != len(self._surveyed[feature.column][1].terms):
+            if feature.site == self._seat.site and feature.width != len(self._surveyed[feature.column].terms):
                 raise ColonnadeError("a request gives a feature the wrong number of model columns")
             widths[feature.site] += feature.width
         asked = {feature.name: feature.width for feature in features}

@@ -1,6 +1,5 @@
 """How a feature becomes bins and model columns. Everything is fitted on the training rows alone."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,13 +9,12 @@ import pyarrow.compute as pc
 from optimizer import splines
 from optimizer.arrays import Codes, Floats, Indices
 from optimizer.binning import MAX_BINS, bin_numbers, in_order
+from optimizer.scaling import Scaling
 from site_agent.cells import Column, Text
 from site_agent.policy import Rules
 
 OTHER = "other"
 MISSING = "(missing)"
-_BULK_SAMPLE = 1000
-_FURTHEST = 1e12  # Standard deviations. A held-out value beyond it must not overflow a score.
 
 _Shape = tuple[str | None, splines.Piece | None]
 """A term's level and piece."""
@@ -56,45 +54,6 @@ def bins_of(training: Column, bins: int, rules: Rules) -> Codes:
 
 
 @dataclass(frozen=True)
-class Scaling:
-    """Centres and scales with divisor n, and fills gaps with the mean.
-
-    The mean and the scale are in units of 2^exponent, so that values near 1e300 can be squared.
-    """
-
-    exponent: int
-    centre: float
-    spread: float
-    bulk: float
-    """The interquartile range of the distinct values over the scale, up to a power of two, and at most 1."""
-
-    @classmethod
-    def fit(cls, values: Floats) -> "Scaling":
-        present = values[~np.isnan(values)].astype(np.float64)
-        exponent = int(np.frexp(abs(present).max())[1])
-        present = np.ldexp(present, -exponent)
-        centre = float(present.mean())
-        spread = float(np.sqrt(np.square(present - centre).sum() / len(values)))
-        sample = np.unique(present[:: len(present) // _BULK_SAMPLE + 1])
-        middle = float(sample[len(sample) * 3 // 4] - sample[len(sample) // 4])
-        return cls(exponent, centre, spread, min(1.0, 2.0 ** math.frexp(middle / spread)[1]))
-
-    @property
-    def mean(self) -> float:
-        return float(np.ldexp(self.centre, self.exponent))
-
-    @property
-    def scale(self) -> float:
-        return float(np.ldexp(self.spread, self.exponent))
-
-    def apply(self, values: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            standard: Floats = (np.ldexp(values.astype(np.float64), -self.exponent) - self.centre) / self.spread
-        standard[np.isnan(standard)] = 0
-        return standard.clip(-_FURTHEST, _FURTHEST)
-
-
-@dataclass(frozen=True)
 class Term:
     """A model column: the indicator of a level, a bend on a piece, or with neither the number itself."""
 
@@ -125,7 +84,7 @@ class Encoding:
         else:
             categories, missing = None, np.isnan(training)
             # The gaps are set aside, since their indicator could be subtracted from the filled column.
-            tests = {None: training[~missing], MISSING: missing}
+            tests = {None: training[~missing] if missing.any() else training, MISSING: missing}
             kept = [level for level, values in tests.items() if rules.varies_enough(values)]
             possible = 1 + (0 < missing.sum() < len(missing))
         blank = cls(categories=categories, withheld=int(possible - len(kept)))
@@ -139,10 +98,11 @@ class Encoding:
             training, [(None, piece) for piece in zip([None, *knots], knots, strict=False)]
         )
 
-    def apply(self, column: Column) -> Iterator[Floats]:
-        """The standardised model columns."""
+    def apply(self, column: Column, out: Floats | None = None) -> Iterator[Floats]:
+        """The standardised model columns, each written to its row of `out` if that is given."""
         unscaled = self._unscaled(column, [(term.level, term.piece) for term in self.terms])
-        return (term.scaling.apply(values) for term, values in zip(self.terms, unscaled, strict=True))
+        for k, (term, values) in enumerate(zip(self.terms, unscaled, strict=True)):
+            yield term.scaling.apply(values, None if out is None else out[k])
 
     def _fitted(self, training: Column, shapes: Sequence[_Shape]) -> "Encoding":
         scalings = map(Scaling.fit, self._unscaled(training, shapes))

@@ -84,8 +84,8 @@ class Shelf:
 
 
 def _feature(number: int, design: Design, cohort: Cohort, rules: Rules) -> StoredFeature:
-    encoding, rows, rounding = design.encodings[number], cohort.rows, None
-    name = rows.offered[columns.parts_of(number)[0]]
+    encoding, rows, rounding = design.encodings[number], cohort.rows.offer, None
+    name = rows.names[columns.parts_of(number)[0]]
     if (bits := columns.bits_of(number)) and not isinstance(whole := rows.table.read([name])[0], Text):
         rounding, _ = rounding_of(whole, rows.training, bits, rules.min_count)
     if encoding.categories:

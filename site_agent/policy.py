@@ -48,6 +48,8 @@ class Rules:
     rows_per_column: int = 3
     """Training rows for each model column over all sites. With fewer, a site could solve for another's."""
     share_labels: bool = True
+    workers: int | None = None
+    """Ray actors to spread the ranking over."""
     spelling: Spelling = Spelling()
 
     @classmethod
@@ -99,6 +101,8 @@ class Rules:
     def varies_enough(self, values: NDArray[Any]) -> bool:
         """Whether enough rows differ from the commonest value. If not, cross products would be those rows."""
         # A value that all but a few rows share is among the first few.
+        if len(np.unique(values[: 2 * self.min_count])) == 2 * self.min_count:
+            return True
         differing = (np.count_nonzero(values != value) for value in np.unique(values[: self.min_count]))
         return bool(min(differing, default=0) >= self.min_count)
 
@@ -125,6 +129,10 @@ class Policy:
     """The table that stored models score, if it is not `data`."""
     models: Path | None = None
     """The folder for stored models. Without one, none is kept."""
+    scratch: Path | None = None
+    """The folder for bins, which later jobs reuse, and for large matrices. Without one they are temporary files."""
+    cluster: str | None = None
+    """The address of a deployed site's own Ray cluster, for its workers. Without one it starts a private Ray."""
     loaded: dict[str, Any] | None = field(default=None, compare=False)
     """Where a simulated site keeps its table from one job to the next. A deployed one does not."""
 
@@ -142,7 +150,17 @@ class Policy:
         data, state = (path.parent / name for name in (given["data"], given.get("state", f"{path.stem}.state")))
         new_rows = path.parent / given["new_rows"] if "new_rows" in given else None
         offer = id_of(given["id"]), given["labels"], given["columns"]
-        return cls(data, *offer, rules, state, given.get("splits", ()), new_rows, state / "models")
+        return cls(
+            data,
+            *offer,
+            rules,
+            state,
+            given.get("splits", ()),
+            new_rows,
+            state / "models",
+            state / "scratch",
+            given.get("cluster"),
+        )
 
     @property
     def edition(self) -> str:
@@ -174,12 +192,22 @@ def id_of(columns: str | int | Sequence[str | int]) -> str:
 
 
 _ID: settings.Kind = "a name or a list of names", lambda value: TEXT[1](value) or (WORDS[1](value) and bool(value))
-_OFFER = {"data": TEXT, "id": _ID, "labels": WORDS, "columns": WORDS, "splits": WORDS, "new_rows": TEXT, "state": TEXT}
+_OFFER = {
+    "data": TEXT,
+    "id": _ID,
+    "labels": WORDS,
+    "columns": WORDS,
+    "splits": WORDS,
+    "new_rows": TEXT,
+    "state": TEXT,
+    "cluster": TEXT,
+}
 _RULES: dict[str, settings.Kind] = {
     "min_rows": COUNT,
     "min_count": COUNT,
     "rows_per_column": COUNT,
     "share_labels": SWITCH,
+    "workers": ("a whole number from 1 to 1024", lambda value: COUNT[1](value) and value <= 1024),
     "missing": WORDS,
     "text": WORDS,
     "decimal": ('"." or ","', lambda value: value in (".", ",")),

@@ -1,23 +1,30 @@
 """A site's part in ranking: bins, relevance, leaks, and its half of each pair."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from optimizer import leaks
 from optimizer.binning import MAX_BINS
-from optimizer.information import entropy, information_among, mutual_information
+from optimizer.information import entropy, pair_information
 from protocol import messages_pb2 as pb
 from protocol import pairs
 from protocol.arrays import Codes, unpack
 from protocol.chunks import check_demand
-from protocol.cores import on_every_core, slices
 from protocol.errors import ColonnadeError
-from protocol.keys import Key
+from protocol.keys import Key, join
 from site_agent.alignment import Cohort
-from site_agent.cells import Column, Text, gaps_of, mostly_numbers
+from site_agent.cells import Column, Text, gaps_of
 from site_agent.encoding import bins_of
-from site_agent.policy import Rules
+from site_agent.policy import Policy
+from site_agent.shards import Crew, Half, Plan, Shard, Whole
+
+_BINNING = 1
+"""Raise it whenever a column would be read or binned differently, so that no stored bins are reused."""
 
 
 def own_columns(request: pb.Redundancy, site: int) -> Iterator[int]:
@@ -32,43 +39,50 @@ def _own_sides(batch: pb.Pairs, site: int) -> list[list[int]]:
 
 
 class Bins:
-    """The training rows' bin codes, for the columns whose relevance has been asked."""
+    """Answers about the training rows' bins, which lie in one shard here or in several at the site's workers."""
 
-    def __init__(self, cohort: Cohort, rules: Rules, site: int, first: pb.Relevance) -> None:
+    def __init__(
+        self, cohort: Cohort, policy: Policy, edition: str, site: int, first: pb.Relevance, crew: Crew | None
+    ) -> None:
         if not 2 <= first.bins <= MAX_BINS:
             raise ColonnadeError(f"--bins must be from 2 to {MAX_BINS}")
-        self._cohort, self._rules, self._site = cohort, rules, site
+        self._offer, self._site, self._crew = cohort.rows.offer, site, crew
         self._settings = first.bins, first.corrected, first.by_class
-        self._positions = cohort.rows.training
-        self._label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, first.bins)
+        positions = self._offer.training
+        label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, first.bins)
         self._about_label = pb.Relevant()
         if first.by_class:
-            label = _without_rare_classes(self._label, rules.min_count)
-            order, counts = np.argsort(label, kind="stable"), np.bincount(label)
-            self._about_label = pb.Relevant(classes=counts[counts > 0], merged=bool((label != self._label).any()))
-            self._positions, self._label = self._positions[order], label[order]
-        self._about_label.label_entropy = entropy(self._label)
-        self._codes = np.empty((0, len(self._positions)), np.uint8)
-        self._bins = np.empty(0, np.intp)
-        self._slots: dict[int, int] = {}
+            merged = _without_rare_classes(label, policy.rules.min_count)
+            order, counts = np.argsort(merged, kind="stable"), np.bincount(merged)
+            self._about_label = pb.Relevant(classes=counts[counts > 0], merged=bool((merged != label).any()))
+            positions, label = positions[order], merged[order]
+        self._about_label.label_entropy = entropy(label)
+        name = hashlib.sha256(join(_BINNING, edition, first.bins, positions.tobytes(), *self._offer.names)).hexdigest()[
+            :32
+        ]
+        self._plan = Plan(
+            name,
+            replace(policy, loaded=None),
+            edition,
+            self._offer.names,
+            positions,
+            label,
+            first.bins,
+            first.corrected,
+        )
+        self._shard = None if crew else Shard(self._plan, self._offer, policy.scratch)
+        self._shards = crew.size if crew else 1
+        self._bins: dict[int, int] = {}
 
     def relevance(self, request: pb.Relevance) -> pb.Relevant:
         if (request.bins, request.corrected, request.by_class) != self._settings:
             raise ColonnadeError("a job cannot change its bins, its estimator or its criterion")
-        numbers = list(request.columns)
-        columns = self._cohort.rows.read(numbers, self._rules)
-        slots = [self._slots.setdefault(number, len(self._slots)) for number in numbers]
-        self._codes.resize((len(self._slots), len(self._positions)), refcheck=False)  # In place, without a copy.
-        self._bins.resize(len(self._slots), refcheck=False)
-
-        def measure(part: slice) -> bytes:
-            codes = np.stack([bins_of(column[self._positions], request.bins, self._rules) for column in columns[part]])
-            self._codes[slots[part]], self._bins[slots[part]] = codes, codes.max(axis=1).astype(np.intp) + 1
-            return mutual_information(codes, self._label[None], request.corrected).tobytes()
-
-        parts = slices(len(columns), pairs.CELLS_PER_BATCH // len(self._positions))
-        values = b"".join(on_every_core(measure, parts))
-        reply = pb.Relevant(values=values, mostly_numbers=mostly_numbers(numbers, columns))
+        self._offer.check(numbers := list(request.columns))
+        parts = [[number for number in numbers if number % self._shards == shard] for shard in range(self._shards)]
+        found = dict(zip(chain(*parts), chain(*self._call(Shard.relevance, parts)), strict=True))
+        self._bins.update((number, bins) for number, (_, bins, _) in found.items())
+        values = np.array([found[number][0] for number in numbers], np.int64)
+        reply = pb.Relevant(values=values.tobytes(), mostly_numbers=[each for each in numbers if found[each][2]])
         reply.MergeFrom(self._about_label)
         return reply
 
@@ -76,47 +90,67 @@ class Bins:
         """Fill in `reply`, since these are the bulkiest messages and building one apart would copy it."""
         if len({batch.SerializeToString() for batch in request.batches}) < len(request.batches):
             raise ColonnadeError("a request names the same batch of pairs twice")
-        classes = list(self._about_label.classes) if request.by_class else []
-        rows = min(request.sample or len(self._positions), len(self._positions))
+        classes, whole = list(self._about_label.classes) if request.by_class else [], len(self._plan.positions)
+        runs = classes or [min(request.sample or whole, whole)]
         sizes = [(len(batch.columns) // 8, batch.left_site != batch.right_site) for batch in request.batches]
-        sent = sum(size for size, across in sizes if across)
-        check_demand(max([sent, *(size for size, _ in sizes)]), len(self._positions) if classes else rows)
+        check_demand(max([sum(size for size, across in sizes if across), *(size for size, _ in sizes)]), sum(runs))
 
-        def answer(batch: pb.Pairs) -> bytes:
-            own = [np.array([self._slots[column] for column in side]) for side in _own_sides(batch, self._site)]
-            if len(own) == 2 and not request.sample:
-                return information_among(self._codes, own[0], own[1], request.corrected, classes).tobytes()
-            secret = key.derive("pairs", batch.left_site, batch.right_site, batch.columns)
-            halves = [
-                pairs.encode(secret, self._site, self._codes, slots, self._bins[slots].max(), classes or [rows])
-                for slots in own
-            ]
-            return halves[0] if len(own) == 1 else _measured(halves, len(own[0]), rows, request.corrected)
+        batches: list[list[list[tuple[int, Half | Whole]]]] = []
+        for batch in request.batches:
+            sides = _own_sides(batch, self._site)
+            bins = [max(self._bins[number] for number in side) for side in sides]
+            if len(sides) == 2 and self._shard and not request.sample:
+                batches.append([[(0, Whole(sides[0], sides[1], request.corrected, classes))]])
+            else:
+                secret = key.derive("pairs", batch.left_site, batch.right_site, batch.columns)
+                batches.append([self._dealt(secret, *side, runs) for side in zip(sides, bins, strict=True)])
+        tasks = [each for sides in batches for side in sides for each in side]
+        work = [[task for owner, task in tasks if owner == shard] for shard in range(self._shards)]
+        answers = [*map(iter, self._call(Shard.pair, work))]
+        for dealt, (size, across) in zip(batches, sizes, strict=True):
+            data = [_gathered([(task, next(answers[shard])) for shard, task in side]) for side in dealt]
+            if len(data) == 2:
+                left, right = (pairs.decode(half, size, sum(runs)) for half in data)
+                data = [pair_information(left, right, request.corrected, classes).tobytes()]
+            setattr(reply.batches.add(), "codes" if across else "information", data[0])
 
-        for batch, data in zip(request.batches, on_every_core(answer, request.batches), strict=True):
-            setattr(reply.batches.add(), "information" if batch.left_site == batch.right_site else "codes", data)
+    def _dealt(self, key: Key, numbers: list[int], bins: int, runs: list[int]) -> list[tuple[int, Half | Whole]]:
+        """One side of a batch, by shard."""
+        columns, tasks = np.array(numbers), list[tuple[int, Half | Whole]]()
+        for shard in range(self._shards):
+            if len(places := np.flatnonzero(columns % self._shards == shard)):
+                tasks.append((shard, Half(key, self._site, columns[places].tolist(), places, bins, runs)))
+        return tasks
+
+    def _call(self, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
+        if self._crew:
+            return self._crew.call(self._plan, method, work)
+        assert self._shard
+        return [method(self._shard, work[0])]
 
 
-def leak_shares(cohort: Cohort, rules: Rules, request: pb.Leaks) -> pb.Shares:
+def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
     """With bins of its own, so that a flag does not depend on the job's."""
-    positions = cohort.rows.training
-    label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.bins_for(len(positions)))
+    offer = cohort.rows.offer
+    label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.bins_for(len(offer.training)))
 
-    def measure(whole: Column) -> tuple[float, float]:
-        column = whole[positions]
+    def measure(column: Column) -> tuple[float, float]:
         if isinstance(column, Text):
-            shown = leaks.share(bins_of(column, 0, rules), label)
+            shown = leaks.share(bins_of(column, 0, offer.rules), label)
         else:
             shown = leaks.share_of_numbers(column, label)
         return shown, leaks.share(gaps_of(column).view(np.uint8), label)
 
-    shares = np.rint(100 * np.reshape(on_every_core(measure, cohort.rows.read(request.columns, rules)), (-1, 2)))
-    return pb.Shares(values=shares[:, 0].astype(int), gaps=shares[:, 1].astype(int))
+    shares = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 2))).astype(int)
+    return pb.Shares(values=shares[:, 0], gaps=shares[:, 1])
 
 
-def _measured(halves: list[bytes], count: int, rows: int, corrected: bool) -> bytes:
-    left, right = (pairs.decode(half, count, rows) for half in halves)
-    return mutual_information(left, right, corrected).tobytes()
+def _gathered(parts: Sequence[tuple[Any, Any]]) -> bytes:
+    """The shards' answers about one side of a batch, in its order."""
+    if len(parts) == 1:
+        return parts[0][1].tobytes()
+    places = np.concatenate([task.places for task, _ in parts])
+    return np.concatenate([codes for _, codes in parts])[np.argsort(places)].tobytes()
 
 
 def _without_rare_classes(label: Codes, min_count: int) -> Codes:

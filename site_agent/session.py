@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from protocol import ids
 from protocol import messages_pb2 as pb
-from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
 from protocol.handshake import Handshake, Identity, Signers
 from protocol.keys import Key
@@ -17,6 +16,7 @@ from site_agent.models import Shelf, StoredModel
 from site_agent.policy import Policy
 from site_agent.ranking import Bins, leak_shares, own_columns
 from site_agent.scoring import Scorer
+from site_agent.shards import Crew
 from site_agent.training import Trainer
 from site_agent.variants import storage_of
 
@@ -28,10 +28,17 @@ _WITHOUT_THE_LABEL = "storage", "upload"
 
 class Session:
     def __init__(
-        self, identity: Identity, signers: Signers, policy: Policy, ledger: Ledger | None, recipient: bytes
+        self,
+        identity: Identity,
+        signers: Signers,
+        policy: Policy,
+        ledger: Ledger | None,
+        recipient: bytes,
+        crew: Crew | None,
     ) -> None:
         """`recipient` is the public key of the job's analyst."""
         self._identity, self._policy, self._ledger, self._recipient = identity, policy, ledger, recipient
+        self._crew = crew
         self._peers = signers.keys() - {identity.name}
         self._handshake = Handshake(identity, signers)
         self._due = list(_OPENING)
@@ -91,7 +98,7 @@ class Session:
                 label = label if request.redundancy.by_class else []
             case "encode":
                 numbers = self._own(request.encode)
-        names = map(self._rows.name, sorted(set(numbers))) if self._rows else ()
+        names = map(self._rows.offer.name, sorted(set(numbers))) if self._rows else ()
         return [*filter(None, dict.fromkeys(names)), *label]
 
     def _own(self, request: pb.Encode) -> list[int]:
@@ -107,11 +114,10 @@ class Session:
                 self._key = self._handshake.agree(request.agree.secrets.sealed)
                 return pb.Reply(agreed=pb.Done())
             case "open":
-                edition = self._identity.private_tag(self._policy.edition)
                 self._site = OpenSite(
                     self._identity.name, self._policy, request.open, _reached(self._key).derive("ids")
                 )
-                self._site.summary.edition = edition
+                self._site.summary.edition = self._identity.private_tag(self._site.edition)
                 return pb.Reply(opened=self._site.summary)
         return pb.Reply(kept=self._keep(request.keep, _reached(self._site)))
 
@@ -160,7 +166,7 @@ class Session:
             labels = Labels.from_bytes(self._handshake.unseal(holder, "labels", sealed), len(rows.ids))
         wanted = request.classes if request.HasField("classes") else None
         self._cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted))
-        self._designer = Designer(self._cohort, self._policy.rules, self._handshake.seat, self._identity, self._ledger)
+        self._designer = Designer(self._cohort, self._policy, self._handshake.seat, self._identity, self._ledger)
         return pb.LabelKind(classes=self._cohort.classes)
 
     def _compute(self, request: pb.Request, cohort: Cohort, key: Key) -> pb.Reply:
@@ -168,23 +174,27 @@ class Session:
         seat = self._handshake.seat
         match request.WhichOneof("body"):
             case "relevance":
-                self._bins = self._bins or Bins(cohort, self._policy.rules, seat.site, request.relevance)
+                self._bins = self._bins or Bins(
+                    cohort, self._policy, _reached(self._site).edition, seat.site, request.relevance, self._crew
+                )
                 return pb.Reply(relevance=self._bins.relevance(request.relevance))
             case "leaks":
-                return pb.Reply(leaks=leak_shares(cohort, self._policy.rules, request.leaks))
+                return pb.Reply(leaks=leak_shares(cohort, request.leaks))
             case "redundancy":
                 reply = pb.Reply(pairings=pb.Pairings())
                 _reached(self._bins).redundancy(request.redundancy, key, reply.pairings)
                 return reply
             case "storage":
-                columns, training = cohort.rows.read(request.storage.columns, self._policy.rules), cohort.rows.training
-                return pb.Reply(sizes=pb.Sizes(bytes=on_every_core(lambda each: storage_of(each[training]), columns)))
+                return pb.Reply(sizes=pb.Sizes(bytes=cohort.rows.offer.each(storage_of, request.storage.columns)))
             case "survey":
                 return pb.Reply(widths=_reached(self._designer).survey(request.survey))
             case "encode":
                 design = _reached(self._designer).encode(request.encode)
                 dither = ids.uniform(f"rounding at {self._identity.name}", design.ids)
-                self._trainer, self._modelled = Trainer(design, dither, seat, key), self._own(request.encode)
+                self._trainer, self._modelled = (
+                    Trainer(design, dither, seat, key, self._policy.scratch),
+                    self._own(request.encode),
+                )
                 return pb.Reply(encoded=design.summary)
             case "upload":
                 return pb.Reply(uploaded=_reached(self._trainer).upload(request.upload))

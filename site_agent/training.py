@@ -1,6 +1,7 @@
 """A site's part in training: masked uploads, block updates, and its share of each pass over the rows."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,18 @@ from protocol.chunks import check_demand
 from protocol.cores import on_every_core
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, Seat
+from site_agent import scratch
 from site_agent.design import Design
 
 
 class Trainer:
-    def __init__(self, design: Design, dither: Floats, seat: Seat, key: Key) -> None:
+    def __init__(self, design: Design, dither: Floats, seat: Seat, key: Key, folder: Path | None) -> None:
         self.design, self._dither, self._seat = design, dither, seat
         training = design.row_sets[pb.TRAINING]
-        self._encoder = products.Encoder(
-            key, design.layout, seat.site, design.columns[:, training], design.targets[:, training]
-        )
-        self._signs = np.where(design.targets > 0, 1, -1)
+        columns, targets = design.columns[:, training], design.targets[:, training]
+        room = scratch.matrix(folder, np.uint64, columns.size)
+        self._encoder = products.Encoder(key, design.layout, seat.site, columns, targets, room)
+        self._signs = np.where(design.targets > 0, np.int8(1), np.int8(-1))
         self._last_margins: list[tuple[int, NDArray[np.uint32]]] = []
 
     def upload(self, request: pb.Upload) -> pb.Vectors:

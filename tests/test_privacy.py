@@ -211,7 +211,11 @@ SWITCHES = {
     "score shuffles": [(shuffles, "permutations", in_order)],
     "bin renaming": [(shuffles, "permutations", in_order)],
     "pair shuffles": [
-        (shuffles, "shuffled", lambda key, codes, slots, names, runs: np.take_along_axis(names, codes[slots], axis=1))
+        (
+            shuffles,
+            "shuffled",
+            lambda key, codes, slots, places, names, runs: np.take_along_axis(names, codes[slots], axis=1),
+        )
     ],
     "fresh permutations": [(shuffles, "shuffled", lambda key, *rest: shuffled(FIXED, *rest))],
     "operation numbers": [

@@ -96,7 +96,7 @@ def test_shuffled_pairs_keep_the_counts_of_their_table(rows, bins):
     random = np.random.default_rng(rows)
     left, right = (random.integers(count, size=(3, rows), dtype=np.uint8) for count in bins)
     sent = [
-        pairs.decode(pairs.encode(KEY, site, codes, np.arange(3), bins[site], [rows]), 3, rows)
+        pairs.decode(pairs.encode(KEY, site, codes, np.arange(3), np.arange(3), bins[site], [rows]).tobytes(), 3, rows)
         for site, codes in enumerate([left, right])
     ]
     for k in range(3):

@@ -1,0 +1,108 @@
+"""What a site keeps on disk rather than in memory: bins, which later jobs reuse, and large model matrices."""
+
+import mmap
+import os
+import tempfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol import storage
+from protocol.arrays import Codes, Scalar
+from protocol.errors import ColonnadeError
+
+_IN_MEMORY = 256 << 20  # Bytes.
+_FILES_KEPT = 2
+_ENTRY = np.dtype([("checksum", "<u4"), ("bins", "<u2"), ("mostly_numbers", "<u2")])
+
+
+def matrix(folder: Path | None, dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+    """Uninitialised. A large one is backed by a file with no name, so the system can page it out."""
+    if (size := int(np.prod(shape)) * np.dtype(dtype).itemsize) <= _IN_MEMORY:
+        return np.empty(shape, dtype)
+    try:
+        with tempfile.TemporaryFile(dir=_made(folder)) as file:
+            os.posix_fallocate(file.fileno(), 0, size)  # A full disk must show now, and not as a crash.
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
+    except OSError:
+        raise _no_room(size) from None
+
+
+class BinFile:
+    """A byte for each row of each slot, after a table of the slots. `name` must change with whatever decides the bins.
+
+    It is never synced. A slot counts only if its checksum holds, so a crash costs time and no more.
+    """
+
+    def __init__(self, folder: Path | None, name: str, slots: int, rows: int) -> None:
+        self._rows, self._start = rows, slots * _ENTRY.itemsize
+        try:
+            self._file = _opened(folder, name)
+            self._entries = np.zeros(slots, _ENTRY)
+            os.preadv(self._file.fileno(), [self._entries.view(np.uint8).data], 0)
+        except OSError:
+            raise _no_room(slots * rows) from None
+        self._sound: set[int] = set()
+        self.codes: Codes = np.empty((0, rows), np.uint8)
+        """By slot."""
+        self.reserve(slots)
+
+    def reserve(self, slots: int) -> None:
+        """Slots beyond the first ones last for this job alone."""
+        if slots > len(self.codes):
+            os.truncate(self._file.fileno(), size := self._start + slots * self._rows)
+            mapped = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ)
+            self.codes = np.frombuffer(mapped, np.uint8, offset=self._start).reshape(slots, self._rows)
+            self._entries = np.append(self._entries, np.zeros(slots - len(self._entries), _ENTRY))
+
+    def has(self, slot: int) -> bool:
+        entry = self._entries[slot]
+        if slot not in self._sound and entry["bins"] and entry["checksum"] == _checksum(self.codes[slot], entry):
+            self._sound.add(slot)
+        return slot in self._sound
+
+    def about(self, slots: list[int]) -> tuple[list[int], list[int]]:
+        """Each one's number of bins, and whether it is text that is mostly numbers."""
+        return self._entries["bins"][slots].tolist(), self._entries["mostly_numbers"][slots].tolist()
+
+    def put(self, slot: int, codes: Codes, mostly_numbers: bool) -> None:
+        entry = self._entries[slot]
+        entry["bins"], entry["mostly_numbers"] = int(codes.max()) + 1, mostly_numbers
+        entry["checksum"] = _checksum(codes, entry)
+        try:
+            written = os.pwrite(self._file.fileno(), codes.data, self._start + slot * self._rows)
+            if (place := slot * _ENTRY.itemsize) < self._start:
+                os.pwrite(self._file.fileno(), entry.tobytes(), place)
+        except OSError:
+            written = 0
+        if written < self._rows:
+            raise _no_room(self.codes.size)
+        self._sound.add(slot)
+
+
+def _checksum(codes: Codes, entry: np.void) -> int:
+    return zlib.crc32(codes.data, zlib.crc32(entry.tobytes()[4:]))
+
+
+def _opened(folder: Path | None, name: str) -> IO[bytes]:
+    if not _made(folder) or not folder:
+        return tempfile.TemporaryFile()
+    file = open(folder / f"bins-{name}", "r+b", opener=lambda path, flags: storage.private(path, flags | os.O_CREAT))  # noqa: SIM115
+    os.utime(file.fileno())
+    others = (each for each in folder.glob("bins-*") if each.name != f"bins-{name}")
+    for old in sorted(others, key=lambda each: -each.stat().st_mtime)[_FILES_KEPT - 1 :]:
+        old.unlink()
+    return file
+
+
+def _made(folder: Path | None) -> Path | None:
+    if folder:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _no_room(size: int) -> ColonnadeError:
+    return ColonnadeError(f"it cannot write {size / 1e6:,.0f} MB of working files; its operator should check the disk")
