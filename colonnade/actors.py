@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from colonnade.hosting import SimulatedSite
-from colonnade.quiet_ray import quiet_ray
+from colonnade.quiet_ray import quiet_ray, running_ray
 from protocol.errors import ColonnadeError
 from site_agent.policy import Policy
 
@@ -18,6 +18,7 @@ class RayTransport:
         _gather({name: actor.enrol.remote(roster, analyst, workers[name]) for name, actor in actors.items()})
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
+        running_ray()
         return _gather({name: self._actors[name].handle.remote(request) for name, request in requests.items()})
 
 
@@ -37,7 +38,7 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
         try:
             yield RayTransport(actors, analyst, workers)
         finally:
-            for actor in actors.values():
+            for actor in actors.values() if ray.is_initialized() else ():
                 ray.kill(actor)
 
 

@@ -1,6 +1,7 @@
 """Reads a catalog: a table with one row for each way of having a feature."""
 
 import difflib
+import math
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,12 @@ def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
     gains, bits = (amounts(fixed[role]) or [None] * table.rows for role in ("gain", "quantise"))
     costs = {name: found for name in table.names if name not in fixed.values() and (found := amounts(name))}
     required, excluded = (_truths(role, words[role], words["feature"]) for role in ("required", "excluded"))
+    totals = (
+        table.rows > 2
+        and words["feature"][-1].casefold() == "total"
+        and bool(costs)
+        and all(map(_adds_up, costs.values()))
+    )
     return [
         Variant(
             feature,
@@ -62,7 +69,7 @@ def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
             excluded=excluded[row],
             quantise=int(bits[row]) if bits[row] and not bits[row] % 1 else bits[row],
         )
-        for row, feature in enumerate(words["feature"])
+        for row, feature in enumerate(words["feature"][: table.rows - totals])
     ]
 
 
@@ -85,6 +92,12 @@ def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list
         f"in row {row + 1}, {features[row]!r} has {cells[row].as_py()!r} under {name!r}, among numbers; "
         f"write a number{'' if strict else ', with or without a unit such as GB or ms'}"
     )
+
+
+def _adds_up(costs: list[Any]) -> bool:
+    """Whether the last could be the sum of the others."""
+    plain = [cost or 0.0 for cost in costs if not isinstance(cost, str)]
+    return costs[-1] is None or len(plain) < len(costs) or math.isclose(sum(plain[:-1]), plain[-1], rel_tol=1e-6)
 
 
 def _truths(role: str, words: list[str], features: list[str]) -> list[bool]:

@@ -48,18 +48,23 @@ def inspect(
     table: Source | None = None,
     *,
     id: Id | None = None,
-    label: str | None = None,
+    label: str | int | None = None,
     header: Sequence[str] = (),
     policy: Settings | None = None,
 ) -> Inspection:
     """`policy` is a simulation's or a deployed site's. The latter names the table, the ID, the labels and the offer."""
-    terms = _terms(table, id, policy)
+    terms, label = _terms(table, id, policy), None if label is None else str(label)
     spelling = replace(terms.rules.spelling, header=header or terms.rules.spelling.header)
     try:
         opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", spelling), list[str]()
     except ColonnadeError as error:
         # A table that is yet to be split needs no ID.
-        opened, problems = open_table(terms.data, "", "", spelling), [str(error)] * bool(id or terms.state)
+        opened, problems = open_table(terms.data, "", "", spelling), [str(error)] * bool(id is not None or terms.state)
+    if opened.key(terms.id) is None and not problems:
+        opened = replace(
+            opened,
+            layout=f"{opened.layout}. It has no {terms.id!r}: give --id, or let `split` number the rows",
+        )
     labels = matching([label] if label else terms.labels, opened.names)
     if label and not labels:
         problems.append(f"there is no column {label!r}; check --label")

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -23,6 +24,7 @@ _QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Linux on loopback too.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # Or any call after a shutdown would start a Ray with the loud defaults.
 }
 # Ray reads its token once in the life of a process.
 _TOKEN = secrets.token_hex(32)
@@ -106,7 +108,7 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     """Use a cluster that the operator runs, as it is."""
-    with _environment({"RAY_USAGE_STATS_ENABLED": "0"}):
+    with _environment({"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}):
         import ray
 
         try:
@@ -117,6 +119,15 @@ def joined(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def running_ray() -> Any:
+    """The module, for a call that must never start Ray as a side effect."""
+    import ray
+
+    if not ray.is_initialized():
+        raise ColonnadeError("Ray has been shut down; close the simulation, and run the job again")
+    return ray
 
 
 def _stop(started: list[psutil.Process]) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -21,7 +22,7 @@ from protocol.cores import CORES, on_every_core, slices
 from protocol.errors import ColonnadeError
 from site_agent.cells import Column, finite
 from site_agent.encoding import bins_of
-from site_agent.labels import Labels, labelled
+from site_agent.labels import Labels
 from site_agent.policy import Rules, Spelling
 from site_agent.table import open_table
 
@@ -59,10 +60,15 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             read, y = self._reader(X, y)
             ranking = _rank(job, read, self.n_features_in_, _label_codes(job, y))
         except ColonnadeError as error:
-            raise ValueError(str(error).replace("--", "")) from None
+            raise ValueError(str(error).replace("--", "").partition(", list them under")[0]) from None
         self.order_, self.relevance_ = np.array(ranking.picks), ranking.relevance / BIT
         _, self.redundancy_, self.scores_ = np.transpose(ranking.scores())
         return self
+
+    def transform(self, X: Any) -> Any:
+        """A frame with dates gives objects, since NumPy has no type for both dates and numbers."""
+        mixed = isinstance(X, pd.DataFrame) and any(kind.kind in "mM" for kind in X.dtypes)
+        return super().transform(X.astype(object) if mixed else X)
 
     def _reader(self, X: Any, y: Any) -> tuple[Callable[[slice], list[Column]], Any]:
         if not hasattr(X, "__arrow_c_stream__"):
@@ -70,7 +76,11 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             return lambda part: [*map(finite, _transposed(X[:, part]))], y
         validate_data(self, X, y, skip_check_array=True)
         check_consistent_length(X, y := column_or_1d(y, warn=True))
-        table = open_table(source_of(X), "", "", Spelling())
+        cells = source_of(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
+        assert isinstance(cells, pa.Table)
+        # Every column must keep its position, even one whose name the reader would pass over.
+        names = [f"{name} ({k + 1})" for k, name in enumerate(cells.column_names)]
+        table = open_table(cells.rename_columns([name.lstrip("_") for name in names]), "", "", Spelling())
         if table.unreadable:
             raise ColonnadeError(f"column {table.unreadable[0]!r} holds lists, structs or bytes; remove it")
         columns = table.read(table.names)
@@ -94,7 +104,7 @@ def _transposed(block: Floats) -> Floats:
 
 def _label_codes(job: Rank, y: Any) -> Codes:
     cells = open_table(source_of(pd.DataFrame({"y": y})), "", "", Spelling()).text("y")
-    if not labelled("y", cells, Spelling(decimal=".")).all():
+    if pd.isna(y).any():
         raise ColonnadeError("y has missing values; remove those rows")
     labels, rows = Labels.parse("y", cells, Spelling(decimal=".")), np.arange(len(y))
     if len(np.unique(labels.values)) < 2:

@@ -1,5 +1,6 @@
 """A federation rehearsed on the user's own tables."""
 
+import atexit
 import os
 import shutil
 import tempfile
@@ -45,6 +46,7 @@ class Simulation(Runner):
     ) -> None:
         if engine not in ("ray", "inline"):
             raise ColonnadeError("--engine must be ray or inline")
+        id = {str(name): each for name, each in id.items()} if isinstance(id, Mapping) else id
         tables = {name: source_of(source, copy=True) for name, source in by_site(sites).items()}
         if models is None and isinstance(id, Mapping) and (strangers := id.keys() - {*tables, "*"}):
             raise ColonnadeError(f"--id names a site {min(strangers)!r}, and the sites are {', '.join(tables)}")
@@ -97,7 +99,7 @@ class Simulation(Runner):
         elif self.transport is None:
             self._progress("Starting the sites", 0, 0)
             self.transport = self._running.enter_context(ray_transport(self._policies, self._analyst.public_key))
-            weakref.finalize(self, self._running.close)
+            atexit.register(weakref.finalize(self, self._running.close))  # Now, so that it comes before Ray's own.
         return self.transport
 
     def _run(self, job: Job | Predict) -> Any:

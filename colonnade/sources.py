@@ -33,7 +33,12 @@ def source_of(table: Source, copy: bool = False) -> Path | pa.Table:
         return _from_pandas(table.copy() if copy else table)
     if not hasattr(table, "__arrow_c_stream__"):
         raise ColonnadeError(f"a table must be a path, a DataFrame or an Arrow table, not {type(table).__name__}")
-    return pa.table(table)
+    try:
+        return pa.table(table)
+    except (pa.ArrowException, TypeError, ValueError):
+        raise ColonnadeError(
+            f"Arrow cannot read this {type(table).__name__} as a table; check its columns' types"
+        ) from None
 
 
 def by_site(sources: Sources) -> dict[str, Source]:
@@ -65,8 +70,15 @@ def _from_pandas(frame: Any) -> pa.Table:
     names, columns = [*levels, *frame.columns], [frame.index.get_level_values(name).to_series() for name in levels]
     arrays = []
     for column in (*columns, *(frame.iloc[:, k] for k in range(frame.shape[1]))):
+        kind = str(getattr(column.dtype, "categories", column).dtype)
+        if kind.startswith("period"):
+            column = column.dt.to_timestamp()
         try:
-            arrays.append(pa.array(column, from_pandas=True))
+            arrays.append(_as_words(column) if kind.startswith("interval") else pa.array(column, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError):
-            arrays.append(pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True))
+            arrays.append(_as_words(column))
     return pa.table(arrays, [*map(str, names)])
+
+
+def _as_words(column: Any) -> pa.Array:
+    return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)

@@ -24,7 +24,7 @@ from site_agent.words import words_of
 def split(
     table: Source,
     *,
-    label: str,
+    label: str | int,
     sites: int,
     out: str | os.PathLike[str],
     id: Id | None = None,
@@ -38,7 +38,10 @@ def split(
     """
     source, folder, spelling = source_of(table), Path(out), Rules.read(policy).spelling
     check_free(folder)
-    whole = open_table(source, label, "check --label", replace(spelling, header=header or spelling.header))
+    label = str(label)
+    whole = open_table(
+        source, label, "check --label", replace(spelling, header=header or spelling.header), verbatim=True
+    )
     title = source.name if isinstance(source, Path) else "the table"
     label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
     if id is not None and not key:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from colonnade.quiet_ray import running_ray
 from protocol.errors import ColonnadeError
 from site_agent.shards import Plan, Shard
 
@@ -36,8 +37,7 @@ class RayCrew:
         self._jobs = 0
 
     def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
-        import ray
-
+        ray = running_ray()
         if not self._actors:
             settings = {"max_restarts": -1, "max_task_retries": _LOSSES, "scheduling_strategy": "SPREAD"}
             worker: Any = ray.remote(Worker).options(num_cpus=0, enable_task_events=False, **settings)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -28,14 +29,15 @@ def is_columnar(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (*PARQUET_SUFFIXES, *ARROW_SUFFIXES)
 
 
-def open_columnar(path: Path, title: str) -> Stored:
+def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
     if path.is_dir():
         return _partitioned(path, title)
     file = pa.OSFile(str(path))
     if path.suffix.lower() in PARQUET_SUFFIXES:
         about = pq.read_metadata(file)
-        parquet = pq.ParquetFile(file, metadata=about, read_dictionary=_categories(about), pre_buffer=False)
-        return Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read)
+        coded = [] if verbatim else _categories(about)
+        parquet = pq.ParquetFile(file, metadata=about, read_dictionary=coded, pre_buffer=False)
+        return _with_index(Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read))
     if file.read_at(6, 0) != b"ARROW1":
         file.seek(0)
         return Stored.of(pa.ipc.open_stream(file).read_all())
@@ -46,6 +48,20 @@ def open_columnar(path: Path, title: str) -> Stored:
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
 
     return Stored(schema, len(select(schema.names[:1])), select)
+
+
+def _with_index(stored: Stored) -> Stored:
+    """pandas saves an index of evenly spaced numbers as a note, and not as a column."""
+    [index, *_] = (stored.schema.pandas_metadata or {}).get("index_columns") or [None]
+    if not isinstance(index, dict) or index["name"] is None or (name := str(index["name"])) in stored.schema.names:
+        return stored
+    if len(values := np.arange(index["start"], index["stop"], index["step"])) != stored.rows:
+        return stored
+
+    def select(names: list[str]) -> pa.Table:
+        return stored.select([each for each in names if each != name]).append_column(name, pa.array(values))
+
+    return Stored(stored.schema.append(pa.field(name, pa.int64())), stored.rows, select)
 
 
 def _categories(about: pq.FileMetaData) -> list[int]:

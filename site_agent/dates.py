@@ -9,10 +9,16 @@ from site_agent.policy import Spelling
 from site_agent.words import all_match
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-DATE = (
-    rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([ T]\d\d?:\d\d.*)?$"
+_WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_DAYS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?",
+    r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
+    rf"\d\d?[-/ ]{_MONTH}[-/ ]\d\d(\d\d)?|\d\d?{_MONTH}\d{{4}}",
+    rf"{_MONTH}\.? \d\d?,? \d{{4}}",
+    rf"(19|20)\d\d-(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|{_MONTH}[- ]\d{{4}}",  # Months.
 )
+DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?[ T]\d\d?:\d\d.*)?$"
 
 
 def day_order(words: pa.Array) -> bool | None:
@@ -27,18 +33,29 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         return None
     import pandas as pd
 
+    # A zone's abbreviation can mean several offsets, so such a time is read as it stands.
+    words = pc.replace_substring_regex(
+        pc.replace_substring_regex(words, _WEEKDAY, ""), r"(:\d\d(?: [AP]M)?) [A-Z]{3,4}$", r"\1"
+    )
     words = _with_centuries(name, words)
-    year_first = all_match(words, r"^\d{4}")
-    orders = [False] if year_first else [False, True] if spelling.day_first is None else [spelling.day_first]
+    year_first = pc.match_substring_regex(words, r"^\d{4}").fill_null(True).to_numpy(zero_copy_only=False)
+    orders = [False] if year_first.all() else [False, True] if spelling.day_first is None else [spelling.day_first]
     readings = []
     for day_first in orders:
         # pandas would swap day and month in the rows that allow nothing else, so rule such an order out first.
         month = pc.extract_regex(words, r"^\d\d?\D(?P<m>\d\d?)\D" if day_first else r"^(?P<m>\d\d?)\D\d\d?\D")
         if (pc.max(pc.struct_field(month, "m").cast(pa.int8())).as_py() or 0) > 12:
             continue
-        times = pd.to_datetime(words.to_pandas(), format="mixed", dayfirst=day_first, utc=True, errors="coerce")
-        if times.isna().sum() == words.null_count:
-            days = (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        days = np.empty(len(words))
+        for rows, order in (
+            (year_first, False),
+            (~year_first, day_first),
+        ):  # pandas would read 2021-03-04 day first too.
+            times = pd.to_datetime(
+                words.filter(rows).to_pandas(), format="mixed", dayfirst=order, utc=True, errors="coerce"
+            )
+            days[rows] = (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        if np.isnan(days).sum() == words.null_count:
             readings.append(pa.array(days, from_pandas=True))
     if len(readings) == 2 and not readings[0].equals(readings[1]):
         raise ColonnadeError(

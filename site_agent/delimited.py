@@ -26,7 +26,6 @@ _HEADER_WITHIN = 50  # Rows.
 _SAMPLE, _HEAD, _LARGE = 1 << 14, 1 << 24, 1 << 24  # Bytes.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _GAPS = ["", "?", "NA", "N/A", "NULL", "null", "NaN", "nan"]
-_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 
 class NoHeaderError(Exception):
@@ -44,7 +43,9 @@ class Delimited:
         dialect = clevercsv.Detector().detect(data[:_SAMPLE].decode(errors="ignore"), delimiters=list(",;\t|"))
         return cls(data, (dialect and dialect.delimiter) or ",")
 
-    def cells(self, title: str, landmarks: Sequence[str], spelling: Spelling) -> tuple[pa.Table, str | None]:
+    def cells(
+        self, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool
+    ) -> tuple[pa.Table, str | None]:
         """The cells and the decimal mark, if it is clear. The header must name one of `landmarks`, if there are any."""
         names: list[str] = []
         try:
@@ -52,7 +53,7 @@ class Delimited:
             names, start, first = self._head(title, landmarks, [*map(tidy, spelling.header)])
             decimal = spelling.decimal or self._decimal_mark(first)
             exact = {*landmarks, *map(str.casefold, spelling.text)}
-            typed = len(self.data) > _LARGE and decimal == "." and not spelling.missing
+            typed = len(self.data) > _LARGE and decimal == "." and not (spelling.missing or verbatim)
             numeric = {
                 k for k, name in enumerate(names) if typed and name.casefold() not in {"", *exact} and _plain(first[k])
             }
@@ -101,13 +102,17 @@ class Delimited:
             ends.append(ends[-1])
             if ends[-1] > _HEAD and len(rows) > 2:
                 break
+        if not any(map(any, rows)):
+            raise ColonnadeError(f"{title} is empty, so it has no header; export it again")
         position = _first_full(rows)
         names, width = rows[position], max(map(len, rows[position:]))
         if header:
             if len(header) > width or any(any(row[len(header) :]) for row in rows[position:]):
                 raise ColonnadeError(f"{title} has {width} columns, and the header that was given names {len(header)}")
             same = sum(own.casefold() == name.casefold() for own, name in zip(names, header, strict=False))
-            position, names = position - (same < min(2, len(header))), header
+            if same < min(2, len(header)):  # It has no header, so only a line of one cell can be a title.
+                position = next((k for k, row in enumerate(rows) if sum(map(bool, row)) > 1), position) - 1
+            names = header
         else:
             _check_header(rows[position:], landmarks)
         first = [[row[k] for row in rows[position + 1 :] if k < len(row)] for k in range(width)]
@@ -138,7 +143,17 @@ class Delimited:
         # Both readers let a stray quote swallow rows, so a file whose cells span lines is read again strictly.
         if quoted and any(map(_spans_lines, cells.columns)):
             deque(self._records(self._lines(start), strict=True), maxlen=0)
+            for column in filter(_spans_lines, cells.columns):
+                self._check_swallowed(column, width)
         return cells
+
+    def _check_swallowed(self, column: pa.ChunkedArray, width: int) -> None:
+        """Two stray quotes make one cell of the rows between them, which then has a row's separators on each line."""
+        breaks = pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
+        marks = pc.count_substring(column, self.separator).to_numpy()
+        if (marks == breaks * (width - 1))[breaks > 0].all() and marks[breaks > 0].sum() > 2:
+            row = self.row_number(int((breaks > 0).argmax()), len(column))
+            raise ColonnadeError(f"a stray quote in row {row} takes in the rows below it; double it, or remove it")
 
     def _first_fault(self, width: int) -> int:
         sound = 0
@@ -162,9 +177,7 @@ class Delimited:
                     f"column {position + 1} has values but no name (row {self.row_number(row, len(cells))}); "
                     "name it in the header, or put quotes around each cell that holds the separator"
                 )
-        return cells.select(
-            [k for k, name in enumerate(cells.column_names) if name and not _SAVED_INDEX.fullmatch(name)]
-        )
+        return cells.select([k for k, name in enumerate(cells.column_names) if name])
 
 
 def _first_full(rows: Sequence[list[str]]) -> int:

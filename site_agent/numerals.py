@@ -10,7 +10,8 @@ from protocol.errors import ColonnadeError
 from site_agent.policy import Spelling
 from site_agent.words import NO_NUMBER, all_match
 
-_UNITS = r"^([-+]?)\s*[$€£¥₹]\s*|[\s\x{a0}\x{202f}]*[%$€£¥₹]$"
+_MONEY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"
+_UNITS = rf"^([-+(]?)\s*{_MONEY}\s*|[\s\x{{a0}}\x{{202f}}]*(?:%|{_MONEY})(\)?)$"
 _SPACERS = " '’\u00a0\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
 NUMBER = {
@@ -42,11 +43,19 @@ def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
             f"in column {name!r} a point or comma could mark decimals or thousands; "
             'set decimal = "," or decimal = "." in the policy'
         )
+    percent = pc.ends_with(words, "%")
+    if (
+        pc.any(percent).as_py()
+        and pc.any(pc.and_not(pc.match_substring_regex(bare, r"^-?0?[.,]\d*[1-9]"), percent)).as_py()
+    ):
+        raise ColonnadeError(f"column {name!r} has both percentages and fractions; write them all one way")
     mark = spelling.decimal if spelling.decimal in marks else marks[0]
     digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
     return pc.replace_substring(digits, ",", ".").cast(pa.float64())
 
 
 def without_units(words: pa.Array) -> pa.Array:
-    bare = pc.replace_substring_regex(pc.replace_substring(words, "−", "-"), r"^\((.*\d.*)\)$", r"-\1")
-    return pc.replace_substring_regex(bare, _UNITS, r"\1")
+    """As accountants write them too: brackets or a last minus are negative, and a dash with a currency is zero."""
+    bare = pc.replace_substring_regex(pc.replace_substring(words, "−", "-"), _UNITS, r"\1\2")
+    bare = pc.replace_substring_regex(bare, r"^\((.*\d.*)\)$|^(\d.*[.,]\d+)-$", r"-\1\2")
+    return pc.if_else(pc.and_(pc.equal(bare, "-"), pc.not_equal(words, "-")), "0", bare)

@@ -1,5 +1,6 @@
 """The one table reader, and the interface through which an agent gets at its columns."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ KEY_JOINT = "\x1f"
 
 _CELLS_PER_THREAD = 1 << 19
 _OTHER_FORMATS = (".xls", ".numbers", ".json", ".jsonl", ".tar", ".tgz", ".7z", ".pkl", ".sas7bdat", ".sav", ".dta")
+_SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_FOOTER = re.compile(r"(grand )?totals?:?|sum|\(\d+ rows?\b.*\)", re.IGNORECASE)
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BY_HEADER = "with header = [...] in the policy, or --header in split and inspect"
 
@@ -80,18 +83,19 @@ class Table:
             if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
-        ids = pc.if_else(among(ids, MISSING), "", ids)
-        if pc.any(pc.match_substring(ids, ".")).as_py():
-            if pc.any(pc.match_substring_regex(ids, r"^\d\.\d+[eE]\+\d\d$")).as_py():
-                raise _rounded(name)
-            ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
+        if name not in self.spelling.text:
+            ids = pc.if_else(among(ids, MISSING), "", ids)
+        if pc.any(pc.match_substring_regex(ids, "[.,:+]")).as_py():
+            ids = _respelled(name, ids)
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         return ids
 
     def ids(self, name: str) -> pa.Array:
-        """`name` is as for `key`. A row that lacks any part of its ID has none."""
+        """`name` is as for `key`. A row that lacks any part of its ID has none, and nor has a last row of totals."""
         ids, *more = map(self.keys, self.key(name) or [name])
+        if _FOOTER.fullmatch(ids[-1].as_py()):
+            ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
         for part in more:
             whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_JOINT, ids.type))
             ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
@@ -104,15 +108,18 @@ class Table:
         return ids
 
 
-def open_table(source: Path | pa.Table, landmark: str, remedy: str, spelling: Spelling, title: str = "") -> Table:
+def open_table(
+    source: Path | pa.Table, landmark: str, remedy: str, spelling: Spelling, title: str = "", verbatim: bool = False
+) -> Table:
     """Open a table that must have the `key` named `landmark`, unless that is empty. `remedy` is what to do if not.
 
-    Errors call it by its `title`, which by default is the file's name.
+    Errors call it by its `title`, which by default is the file's name. With `verbatim`, `load` takes no shortcut
+    that changes a column's type.
     """
     title = title or (source.name if isinstance(source, Path) else "the table")
     with _reading(title):
         try:
-            table = _open(source, title, [landmark, *landmark.split(",")] if landmark else [], spelling)
+            table = _open(source, title, [landmark, *landmark.split(",")] if landmark else [], spelling, verbatim)
         except NoHeaderError:
             table = None
     if table is not None and landmark in table.unreadable:
@@ -143,26 +150,31 @@ def stem_of(path: Path) -> str:
     return Path(stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else stem
 
 
-def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spelling: Spelling) -> Table:
+def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool) -> Table:
     if not isinstance(source, Path) or is_columnar(source):
-        stored = open_columnar(source, title) if isinstance(source, Path) else Stored.of(source)
+        stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
         return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
-    if {suffix.lower() for suffix in source.suffixes[-2:]} & {*_OTHER_FORMATS}:
+    inner = Path(source.stem) if source.suffix.lower() in COMPRESSED_SUFFIXES else source
+    if inner.suffix.lower() in _OTHER_FORMATS:
         raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, Arrow, xlsx or ods file; save it as one")
     workbook = source.suffix.lower() in WORKBOOK_SUFFIXES
 
     def read() -> Delimited:
-        return Delimited(read_workbook(source, title), ",") if workbook else Delimited.of(read_text(source, title))
+        return (
+            Delimited(read_workbook(source, title, landmarks), ",")
+            if workbook
+            else Delimited.of(read_text(source, title))
+        )
 
-    cells, decimal = (text := read()).cells(title, landmarks, spelling)
+    cells, decimal = (text := read()).cells(title, landmarks, spelling, verbatim)
     spelling = replace(spelling, decimal=decimal)
-    layout = "the first sheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
+    layout = "a spreadsheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
     table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
     return replace(table, row_number=lambda row: read().row_number(row, table.rows))
 
 
 def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table:
-    fields = [field for field in stored.schema if not field.name.startswith("__index_level_")]
+    fields = [field for field in stored.schema if not _SAVED_INDEX.fullmatch(field.name)]
     spelled = {tidy(field.name): field.name for field in fields}
 
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
@@ -180,6 +192,20 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
         return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
     return cells
+
+
+def _respelled(name: str, ids: pa.Array) -> pa.Array:
+    """One spelling for whole numbers and for times, whatever program saved them."""
+    if pc.any(pc.match_substring_regex(ids, r"^(\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$")).as_py():
+        raise _rounded(name)
+    short = pc.match_substring_regex(ids, r"^\d(\.\d+)?[eE]\+(0\d|10)$")  # R writes 100000 as 1e+05.
+    if pc.any(short).as_py():
+        ids = pc.replace_with_mask(
+            ids, short, pc.round(ids.filter(short).cast(pa.float64())).cast(pa.int64()).cast(ids.type)
+        )
+    ids = pc.replace_substring_regex(ids, r"^(-?\d+)(\.0+|,0{1,2})$", r"\1")
+    ids = pc.replace_substring_regex(ids, r"^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(\.0+)?Z?$", r"\1 \2")
+    return pc.replace_substring_regex(ids, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
 
 
 def _rounded(name: str) -> ColonnadeError:

@@ -26,6 +26,8 @@ Bytes = bytes | mmap.mmap
 def read_text(path: Path, title: str) -> Bytes:
     """It ends in a line break."""
     data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path, title)
+    if data[:4] in (b"PK\3\4", b"PAR1") or data[:2] == b"\x1f\x8b":
+        raise ColonnadeError(f"{title} holds Parquet, a spreadsheet or an archive, and not text; unpack or rename it")
     if not _is_utf8(data) or data[:3] == b"\xef\xbb\xbf":
         data = decode(data[:]).encode()
     if data.find(b"\0") >= 0:

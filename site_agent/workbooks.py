@@ -1,10 +1,12 @@
-"""Reads a spreadsheet's first sheet with anything on it, as the text that saving it as CSV should give."""
+"""Reads a spreadsheet's table, as the text that saving it as CSV should give."""
 
 import csv
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from protocol.errors import ColonnadeError
 
@@ -12,10 +14,11 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods")
 MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+_UNCALCULATED = re.compile(rb'<c (?:(?!t="str")[^>])*><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(path: Path, title: str) -> bytes:
-    """Separated by commas."""
+def read_workbook(path: Path, title: str, landmarks: Sequence[str]) -> bytes:
+    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     text = io.StringIO()
@@ -26,7 +29,13 @@ def read_workbook(path: Path, title: str) -> bytes:
             sheets = (
                 book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) for name in shown
             )
-            csv.writer(text).writerows(map(_spelled, row) for row in next(filter(None, sheets), []))
+            chosen, wanted = list[list[Any]](), {name.strip().casefold() for name in landmarks}
+            for rows in filter(None, sheets):
+                if not wanted or any(str(cell).strip().casefold() in wanted for row in rows[:50] for cell in row):
+                    chosen = rows
+                    break
+                chosen = chosen or rows
+            csv.writer(text).writerows(map(_spelled, row) for row in chosen)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise OSError from error
     return text.getvalue().encode() or b"\n"
@@ -39,7 +48,9 @@ def _check_size(path: Path, title: str) -> None:
             raise ColonnadeError(f"{title} unpacks to over the limit of {MAX_BYTES >> 30} GiB; save it as CSV")
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
             columns, rows = set(), b"0"
-            for cell in _FILLED_CELL.finditer(archive.read(name)):
+            if b"</f>" in (sheet := archive.read(name)) and _UNCALCULATED.search(sheet):
+                raise ColonnadeError(f"{title} has formulas without values; open it in a spreadsheet, and save it")
+            for cell in _FILLED_CELL.finditer(sheet):
                 columns.add(cell[1])
                 rows = cell[2]
             widths = (sum((letter - 64) * 26**k for k, letter in enumerate(each[::-1])) for each in columns)

@@ -5,6 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import colonnade
+
 
 @pytest.fixture
 def select(cli):
@@ -103,3 +105,9 @@ def test_a_mistake_gets_one_line_with_its_row(select, rows, options, words):
 )
 def test_an_impossible_request_names_the_resource_and_the_shortfall(select, rows, options, words):
     select(f"feature,variant,gain,disk,ram,required,requires\n{rows}", "--capacity", *options.split()).fails_with(words)
+
+
+def test_a_last_row_of_totals_is_no_feature():
+    for total, names in ((5, ["a", "b"]), (1, ["a", "b", "Total"])):
+        Path("costs.csv").write_text(f"feature,gain,cost\na,1,2 EUR\nb,1,3 EUR\nTotal,2,{total} EUR\n")
+        assert [row.feature for row in colonnade.read_catalog("costs.csv")] == names

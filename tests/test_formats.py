@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from colonnade import ColonnadeError, Rank, inspect
+from colonnade import ColonnadeError, Rank, inspect, split
+from site_agent import delimited
 from tests.cases import mixed_table, submit, write
 from tests.federation import COMMAND
 from tests.test_reading import opened, values
@@ -169,3 +170,27 @@ def test_input_beyond_a_limit_is_refused_under_a_memory_cap(excess):
     )
     assert done.returncode == 1
     assert "the limit of" in done.stderr.splitlines()[-1]
+
+
+def test_an_index_that_pandas_saved_as_a_note_is_a_column_and_its_unnamed_one_is_not():
+    TABLE.rename_axis("id").assign(**{"Unnamed: 0": TABLE.y}).to_parquet("bank.parquet")
+    assert submit(["bank.parquet"], JOB) == submit(write({"bank": TABLE}), JOB)
+
+
+def test_a_cover_sheet_is_passed_over_and_formulas_need_their_values():
+    with pd.ExcelWriter("bank.xlsx") as book:
+        pd.DataFrame({"Quarterly export": ["by risk"]}).to_excel(book, sheet_name="cover", index=False)
+        FLAT.to_excel(book, sheet_name="data", index=False)
+    assert inspect("bank.xlsx").rows == 600
+    book = openpyxl.load_workbook("bank.xlsx")
+    book["data"]["B2"] = "=A2*2"
+    book.save("bank.xlsx")
+    with pytest.raises(ColonnadeError, match="formulas without values"):
+        inspect("bank.xlsx")
+
+
+def test_split_keeps_the_cells_of_a_large_file_as_they_are(monkeypatch):
+    monkeypatch.setattr(delimited, "_LARGE", 0)
+    Path("t.csv").write_text("id,y,x\n" + "".join(f"{row},1,1.50\n" for row in range(1, 99)) + "0099,0,2\n")
+    [file] = split("t.csv", label="y", sites=1, out="sites")
+    assert file.read_text() == Path("t.csv").read_text()

@@ -158,3 +158,18 @@ def test_the_selector_equals_a_plain_mrmr_on_many_rows_and_fits_in_a_pipeline(la
     assert selector.redundancy_ == pytest.approx(redundancy, abs=1e-9)
     complete = np.nan_to_num(columns)
     assert make_pipeline(FeatureSelector(3), LogisticRegression()).fit(complete, table.y).score(complete, table.y) > 0.7
+
+
+def test_the_selector_keeps_each_columns_place_whatever_the_index_names_and_types():
+    frame = pd.DataFrame(
+        {"Unnamed: 0": TABLE.n7, "day": pd.date_range("2020", periods=600), "band": pd.qcut(TABLE.n3, 4)}, TABLE.index
+    )
+    frame = frame.assign(month=frame.day.dt.to_period("M"), best=TABLE.n0)
+    selector = FeatureSelector(1).set_output(transform="pandas")
+    assert list(selector.fit_transform(frame, np.where(TABLE.y, "NA", "EU"))) == ["best"]
+
+
+def test_numbered_columns_can_be_split_and_inspected():
+    frame = TABLE.reset_index().set_axis(range(14), axis=1)
+    assert len(colonnade.split(frame, id=0, label=13, sites=2, out="sites")) == 2
+    assert colonnade.inspect(frame, id=0, label=13).columns[13].role == "label"

@@ -236,3 +236,34 @@ def test_a_large_file_whose_numbers_are_parsed_at_once_reads_like_a_small_one(la
     small = outcome()
     monkeypatch.setattr(delimited, "_LARGE", 0)
     assert outcome() == small
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1970-03-04", "25/03/1970"], [62, 83]),
+        (["02Jan1970", "13/Feb/1970", "Friday, January 2, 1970", "Feb. 13, 1970"], [1, 43, 1, 43]),
+        (["1970-02", "March 1970", "04/1970"], [31, 59, 90]),
+        (["01/13/1970, 12:00:00 PM", "1970-01-02 06:00:00 CET"], [12.5, 1.25]),
+        (["$(118.89)", "($5.00)", "$ -", "3.50-", "USD 5", "7 kr", "R$ 2", "-$4"], [-118.89, -5, 0, -3.5, 5, 7, 2, -4]),
+    ],
+)
+def test_more_spellings_of_dates_and_money(cells, expected):
+    assert column(*cells) == pytest.approx(expected)
+
+
+def test_percentages_beside_fractions_and_rows_between_stray_quotes_are_refused():
+    with pytest.raises(ColonnadeError, match="percentages and fractions"):
+        column("12%", "0.12")
+    with pytest.raises(ColonnadeError, match="stray quote in row 3"):
+        opened('id,x,y\n1,a,0\n2,"big,1\n3,c,0\n4,5",1\n5,e,0\n')
+
+
+def test_ids_have_one_spelling_and_a_row_of_totals_has_none():
+    ids = opened("id;x\n17,0;1\n1e+05;1\n2020-01-02 00:00:00.000;1\nTotal;3\n").ids("id")
+    assert ids.to_pylist() == ["17", "100000", "2020-01-02", ""]
+    assert opened("id,x\nNA,1\nEU,2\n", text=["id"]).ids("id").to_pylist() == ["NA", "EU"]
+
+
+def test_no_row_of_a_file_without_a_header_is_taken_for_a_title():
+    assert opened("1,a,\n2,b,\n3,c,5\n4,d,6\n5,e,7\n", header=["id", "x", "z"]).rows == 5
