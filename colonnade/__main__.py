@@ -5,6 +5,6 @@ from pathlib import Path
 if sys.path and Path(sys.path[0]) == Path.cwd() != Path(__file__).parents[1]:
     del sys.path[0]
 
-from colonnade.cli import main
+from colonnade.cli import program
 
-main()
+program()

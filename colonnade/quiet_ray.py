@@ -34,10 +34,13 @@ _users: list[object] = []
 
 
 @contextmanager
-def quiet_ray(sites: int) -> Iterator[None]:
-    """Run a private Ray until the last of the blocks that need it ends. The caller's own is used as it is."""
+def quiet_ray(sites: int, meanwhile: Callable[[], object] = tuple) -> Iterator[None]:
+    """Run a private Ray until the last of the blocks that need it ends. The caller's own is used as it is.
+
+    Starting is mostly waiting, so a thread calls `meanwhile`.
+    """
     if not _users:
-        _private.enter_context(_started(sites))
+        _private.enter_context(_started(sites, meanwhile))
     _users.append(user := object())
     try:
         yield
@@ -48,7 +51,7 @@ def quiet_ray(sites: int) -> Iterator[None]:
 
 
 @contextmanager
-def _started(sites: int) -> Iterator[None]:
+def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
@@ -61,6 +64,7 @@ def _started(sites: int) -> Iterator[None]:
         stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", True)
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
+        (errand := threading.Thread(target=meanwhile, daemon=True)).start()
         with _uninterrupted(), starting():
             ray.init(
                 address="local",
@@ -72,10 +76,11 @@ def _started(sites: int) -> Iterator[None]:
                 _temp_dir=home,
                 _system_config={
                     "automatic_object_spilling_enabled": False,  # Messages stay off the disk.
-                    "max_direct_call_object_size": 1 << 20,  # Up to here, the object store is a detour.
+                    "max_direct_call_object_size": 9 << 20,  # Up to here, the object store is a detour.
                 },
             )
             started += (child for child in psutil.Process().children() if child not in others)
+        errand.join()
         yield
 
 
@@ -137,7 +142,13 @@ def _stop(started: list[psutil.Process]) -> None:
         for process in started:
             with suppress(psutil.NoSuchProcess):
                 helpers += process.children(recursive=True)
-        sys.modules["ray"].shutdown()
+        ray = sys.modules["ray"]
+        if started and (node := ray._private.worker._global_node):
+            # It holds nothing worth saving, and would be given a second to do so.
+            node.kill_all_processes = lambda kill=node.kill_all_processes, **how: kill(
+                **how | {"allow_graceful": False}
+            )
+        ray.shutdown()
         for process in helpers:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from protocol import storage
+from protocol.cores import without_spinning
 from protocol.errors import ColonnadeError
 from protocol.roster import Address, Member
 from site_agent import audit
@@ -52,6 +53,7 @@ class Site:
             from colonnade.workers import RayCrew
             from site_agent.attendance import Attendant
 
+            running.enter_context(without_spinning())
             if workers := policy.rules.workers:
                 running.enter_context(joined(policy.cluster) if policy.cluster else quiet_ray(workers))
             Attendant(

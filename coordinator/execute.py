@@ -12,13 +12,18 @@ from coordinator.results import CheckResult, Result, RunResult, SealedScores, Se
 from coordinator.selection.measuring import Selector
 from coordinator.sites import Errand, Sites, Transport
 from coordinator.train import train
+from protocol.cores import without_spinning
 
 
 def execute(
     job: Job | Predict, transport: Transport, progress: Progress, errand: Errand | None = None
 ) -> Result | CheckResult | SealedScores:
     """Run one job, under a session key of its own."""
-    sites = Sites(transport, progress, errand)
+    with without_spinning():
+        return _execute(job, Sites(transport, progress, errand))
+
+
+def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedScores:
     if isinstance(job, Predict):
         return predict(sites, job)
     if isinstance(job, Check):

@@ -67,13 +67,17 @@ class Fitter:
         usual = 0.0 if isinstance(self._job, Train) else 1 / self._alignment.training
         return Penalty(l1 or 0.0, usual if l2 is None else l2)
 
+    def strongest_l1(self, features: Sequence[Feature]) -> float:
+        """The least that zeroes every coefficient."""
+        scales = [target.scale for target in self._design.targets]
+        return float(abs(self._design.with_targets[self._design.columns_of(features)] * scales).max())
+
     def penalty_for(self, features: Sequence[Feature]) -> Penalty:
         """Where the job leaves it open, the one with the least loss on the validation rows."""
-        design, job, columns = self._design, self._job, self._design.columns_of(features)
-        if "auto" not in (job.l1, job.l2) or not len(columns):
+        design, job = self._design, self._job
+        if "auto" not in (job.l1, job.l2) or not features:
             return self.penalty
-        scales = [target.scale for target in design.targets]
-        strongest = float(abs(design.with_targets[columns] * scales).max())
+        strongest = self.strongest_l1(features)
         weakest = (1 if design.logistic else 1e-3) / design.layout.rows
         options = ladder(self.penalty, strongest if job.l1 == "auto" else None, weakest if job.l2 == "auto" else None)
         scores = self.score(self.fit([(features, penalty) for penalty in options], rough=True), pb.VALIDATION)
@@ -92,7 +96,8 @@ class Fitter:
         self._penalties, self._traces = [penalty for _, penalty in models], [[] for _ in models]
         self.rounds = self.passes = 0
         targets = range(len(self._design.targets))
-        grams = (self._design.gram[np.ix_(columns, columns)] for columns in self._columns)
+        gram = self._design.gram
+        grams = (gram if len(each) == len(gram) else gram[np.ix_(each, each)] for each in self._columns)
         solvers = {(k, target): self._solver(k, target, gram) for k, gram in enumerate(grams) for target in targets}
         fits = in_lockstep(solvers, self._answer)
         self._trace({problem: fit.violation for problem, fit in fits.items() if fit.violation is not None})

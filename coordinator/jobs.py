@@ -153,9 +153,12 @@ class Train(Fitting):
     features: Sequence[str] | None = None
     splines: bool = False
     """Whether every column of numbers may bend."""
+    path: int = 0
+    """How many more values of l1 to fit, from the one that zeroes every coefficient down to a thousandth of it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(0 <= self.path <= 200, "--path must be from 0 to 200")
         listed = self.features is None or (len(self.features) > 0 and not isinstance(self.features, str))
         require(listed, "--features must be a list of one or more names")
 

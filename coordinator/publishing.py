@@ -21,17 +21,23 @@ from protocol.keys import join
 
 
 def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
-    names = _names(design, fitted.predictors[0].columns)
-    intercepts, coefficients = zip(*(_own_units(design, each, names) for each in fitted.predictors), strict=True)
+    intercept, coefficients = in_own_units(design, fitted)
     return Model(
         name=_store(federation, design, fitted.predictors),
         loss="logistic" if design.logistic else "squared",
         l1=fitted.penalty.l1,
         l2=fitted.penalty.l2,
         positive_class=(design.targets[0].level or None) if len(design.targets) == 1 else None,
-        intercept=_by_class(design, intercepts),
-        coefficients=_by_class(design, coefficients),
+        intercept=intercept,
+        coefficients=coefficients,
     )
+
+
+def in_own_units(design: Design, fitted: Fitted) -> tuple[Any, Any]:
+    """The intercept and the coefficients."""
+    names = _names(design, fitted.predictors[0].columns)
+    intercepts, coefficients = zip(*(_own_units(design, each, names) for each in fitted.predictors), strict=True)
+    return _by_class(design, intercepts), _by_class(design, coefficients)
 
 
 def standard_errors(design: Design, fitted: Fitted) -> StandardErrors:

@@ -85,6 +85,16 @@ class RankResult(Result):
     """Of the ranked features that have near-copies. None if the job did not look."""
 
 
+@dataclass(frozen=True)
+class PathPoint:
+    """Shaped like a model, which the sites have not stored."""
+
+    l1: float
+    intercept: float | Mapping[str, float]
+    coefficients: Mapping[str, float] | Mapping[str, Mapping[str, float]]
+    validation: Metrics | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainResult(Model, Result):
     rounds: int
@@ -94,6 +104,7 @@ class TrainResult(Model, Result):
     validation: Metrics | None
     standard_errors: StandardErrors | None
     """For least squares without a penalty."""
+    path: Sequence[PathPoint] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """Trains one model on the features that the analyst names."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
 from coordinator import design
 from coordinator.align import Federation
 from coordinator.fitting import Fitter, wants_logistic
 from coordinator.jobs import Train
-from coordinator.publishing import publish, standard_errors
-from coordinator.results import TrainResult
+from coordinator.publishing import in_own_units, publish, standard_errors
+from coordinator.results import PathPoint, TrainResult
 from optimizer.penalty import Penalty
 
 
@@ -17,13 +22,17 @@ def train(federation: Federation, job: Train) -> TrainResult:
     federation.note(*survey.notes(named))
     columns = design.build(federation, survey, survey.usable, wants_logistic(federation, job))
     fitter = Fitter(federation, columns, job)
-    [fitted] = fitter.fit([(survey.usable, fitter.penalty_for(survey.usable))])
-    scores = fitter.validate([fitted])
+    penalty = fitter.penalty_for(survey.usable)
+    path = fitter.strongest_l1(survey.usable) * np.geomspace(1, 1e-3, job.path)
+    models = fitter.fit([(survey.usable, replace(penalty, l1=l1)) for l1 in (penalty.l1, *path.tolist())])
+    scores: list[Any] = fitter.validate(models) or [None] * len(models)
+    fitted, *others = models
     return TrainResult(
         **vars(publish(federation, columns, fitted)),
         rounds=fitter.rounds,
         passes=fitter.passes,
-        validation=scores[0] if scores else None,
+        validation=scores[0],
+        path=[PathPoint(m.penalty.l1, *in_own_units(columns, m), s) for m, s in zip(others, scores[1:], strict=True)],
         standard_errors=None if columns.logistic or fitted.penalty != Penalty() else standard_errors(columns, fitted),
         **vars(federation.summary),
     )

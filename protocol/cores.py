@@ -6,7 +6,11 @@ Plain threads sleep when idle. Numba's own pool spins, which starves the other p
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -20,6 +24,16 @@ def on_every_core(work: Callable[[Item], Outcome], items: Sequence[Item]) -> lis
     if len(items) == 1:
         return [work(items[0])]
     return list(_POOL.map(work, items))
+
+
+def without_spinning() -> AbstractContextManager[Any]:
+    """Hold NumPy's linear algebra to one thread. Our matrices are small, and its threads spin after every call."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController()
 
 
 def slices(length: int, size: int) -> list[slice]:

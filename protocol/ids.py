@@ -7,31 +7,34 @@ The decoder learns how many IDs each group of sites has in common. It cannot tes
 from collections.abc import Sequence
 from functools import reduce
 
+import numba
 import numpy as np
 import pyarrow as pa
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from protocol.arrays import Codes, Floats, unpack
+from protocol.arrays import Codes, Floats, Ring, unpack
 from protocol.cores import slices
 from protocol.errors import ColonnadeError
 from protocol.keys import Key
 
 _BLOCK = 16
-_HASH = np.dtype(f"S{_BLOCK}")
+_HASHES = "Array(uint64, 2, 'C', readonly=True)"
 
 
 def encode(key: Key, ids: pa.Array) -> tuple[bytes, NDArray[np.intp]]:
     """The sorted hashes, and the position in `ids` of each."""
-    hashes = _hash(key, ids).view(_HASH).ravel()
-    order = np.argsort(hashes)
-    return hashes[order].tobytes(), order
+    hashes = _hash(key, ids).view("<u8")
+    order = np.argsort(hashes[:, 0])
+    if not np.diff(hashes[order, 0]).all():  # About once in 400,000 times, for ten million IDs.
+        order = np.lexsort(hashes.T[::-1])
+    return hashes.take(order, axis=0).tobytes(), order
 
 
 def intersect(encoded: Sequence[bytes]) -> tuple[int, list[bytes]]:
     """How many IDs all sites hold, and for each site a bitmap of those among its hashes."""
-    sites = [unpack(hashes, np.uint8, -1, _BLOCK).view(_HASH).ravel() for hashes in encoded]
-    shared = reduce(lambda found, hashes: found[_among(found, hashes)], sites)
+    sites = [unpack(hashes, np.uint64, -1, 2) for hashes in encoded]
+    shared = reduce(lambda found, hashes: found.compress(_among(found, hashes), axis=0), sites)
     return len(shared), [np.packbits(_among(hashes, shared)).tobytes() for hashes in sites]
 
 
@@ -48,10 +51,15 @@ def uniform(purpose: str, ids: pa.Array) -> Floats:
     return (words >> 11) / 2.0**53
 
 
-def _among(hashes: NDArray[np.bytes_], ordered: NDArray[np.bytes_]) -> NDArray[np.bool_]:
-    if not len(ordered):
-        return np.zeros(len(hashes), bool)
-    found: NDArray[np.bool_] = ordered.take(np.searchsorted(ordered, hashes), mode="clip") == hashes
+@numba.njit(f"boolean[::1]({_HASHES}, {_HASHES})", nogil=True, cache=True)
+def _among(hashes: Ring, others: Ring) -> NDArray[np.bool_]:
+    """Both are sorted, with two words to a hash."""
+    found, j = np.zeros(len(hashes), np.bool_), 0
+    for i in range(len(hashes)):
+        own = hashes[i, 0], hashes[i, 1]
+        while j < len(others) and (others[j, 0], others[j, 1]) < own:
+            j += 1
+        found[i] = j < len(others) and (others[j, 0], others[j, 1]) == own
     return found
 
 

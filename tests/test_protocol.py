@@ -65,7 +65,7 @@ def test_id_hashes_are_length_prefixed_cbc_mac():
         return Cipher(algorithms.AES(KEY.secret), modes.CBC(bytes(16))).encryptor().update(blocks)[-16:]
 
     hashes, _ = ids.encode(KEY, pa.array(["skipped", *names])[1:])
-    assert hashes == b"".join(sorted(mac(name.encode()) for name in names))
+    assert hashes == b"".join(sorted((mac(name.encode()) for name in names), key=lambda hash: hash[7::-1]))
 
 
 @pytest.mark.parametrize("seed", range(10))

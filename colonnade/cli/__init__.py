@@ -1,5 +1,6 @@
 """The command line. Heavy libraries are imported by the commands that need them, so that help answers at once."""
 
+import gc
 import io
 import os
 import sys
@@ -25,6 +26,15 @@ def commands() -> None:
 
 for command in (*analysis.COMMANDS, *follow_ups.COMMANDS, jobs.jobs, *operations.COMMANDS, site.site):
     commands.add_command(command)
+
+
+def program() -> None:
+    """`main` in a process of its own, which need not look for garbage among the libraries that it imports."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -108,6 +108,7 @@ def rank(out: Path | None, copies: bool | None, as_json: bool, detach: bool, **s
 @options.sites
 @click.option("--features", metavar="A,B,...", help="By default, every column. Quote a name with a comma in it.")
 @click.option("--splines", is_flag=True, help="Let each column of numbers bend.")
+@click.option("--path", default=0, metavar="N", help="Also fit N values of --l1, in the same rounds.")
 @options.fitting("0")
 @options.out
 @options.as_json

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,12 @@ def outcome(sites: SiteFiles | FederationFiles, job: Job | Predict, models: Path
         return jobs.attend(sites, job)
     if not sites.sites:
         raise ColonnadeError("the run's sites were tables in memory, so carry on in Python, or give files with --site")
-    with (
-        progress_display() as progress,
-        colonnade.Simulation(**vars(sites), models=models, progress=progress) as running,
-    ):
-        return running.submit(job)
+    with progress_display() as progress, ExitStack() as stack:
+        files = sites.sites.values() if isinstance(sites.sites, Mapping) else sites.sites
+        # The libraries load while Ray starts, unless the sites are likely to be refused at once.
+        if sites.engine == "ray" and len(files) <= 16 and all(Path(file).exists() for file in files):
+            from colonnade.quiet_ray import quiet_ray
+
+            progress("Starting the sites", 0, 0)
+            stack.enter_context(quiet_ray(len(files), meanwhile=lambda: colonnade.Simulation))
+        return stack.enter_context(colonnade.Simulation(**vars(sites), models=models, progress=progress)).submit(job)

@@ -1,12 +1,12 @@
 """Results as text for a person."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from colonnade.display import findings
 from colonnade.display.selection import SelectionText
 from colonnade.display.text import METRICS, count, listed, measure_of, model_lines, number, printable, scores, table
-from coordinator.results import Alignment, CheckResult, Coverage, RankResult, Result, RunResult, TrainResult
+from coordinator.results import Alignment, CheckResult, Coverage, PathPoint, RankResult, Result, RunResult, TrainResult
 from coordinator.selection.answers import Selection
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ def _sections(result: Result | CheckResult | Selection, ranks: int | None, label
         yield [*model_lines("Model", result, result.standard_errors), effort]
         if result.validation:
             yield [f"On {result.alignment.validation:,} validation rows: {scores(result.validation)}"]
+        if result.path:
+            yield _path(result.path)
     if isinstance(result, RunResult):
         yield from _pruning(result, ranks)
     if isinstance(result, Selection):
@@ -115,6 +117,18 @@ def _pruning(result: RunResult, most: int | None) -> Iterator[list[str]]:
         yield [f"What each site adds to a validation {metric} of {whole}", *table(*findings.contributions(result))]
     if result.selection:
         yield from SelectionText(result.selection, most).sections()
+
+
+def _path(path: Sequence[PathPoint]) -> list[str]:
+    rows = []
+    for point in path:
+        vectors: Any = point.coefficients.values() if isinstance(point.intercept, Mapping) else [point.coefficients]
+        used = {name for vector in vectors for name, value in vector.items() if value}
+        rows.append([f"{point.l1:.3g}", f"{len(used):,}", scores(point.validation) if point.validation else ""])
+    return [
+        "Path (see --json for its coefficients)",
+        *table(["l1", "columns", "validation" * bool(rows[0][2])], rows, ">><"),
+    ]
 
 
 def _cut(title: str, header: list[str], rows: list[list[str]], sides: str, most: int | None) -> list[str]:

@@ -1,0 +1,128 @@
+"""Stored bins, files in place of memory, and sites that spread over a cluster."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from colonnade import ColonnadeError, Rank, Run, Simulation, Train
+from protocol import pairs
+from protocol.keys import Key
+from site_agent import design, offer, scratch, shards
+from tests.cases import deal, mixed_table, submit
+from tests.federation import Federation, eventually
+from tests.test_records import SITES, Sites, approve_everything
+
+
+@pytest.fixture
+def binned(monkeypatch):
+    """Has an entry for each column that is binned."""
+    calls, bins_of = [], shards.bins_of
+    monkeypatch.setattr(shards, "bins_of", lambda *arguments: calls.append(1) or bins_of(*arguments))
+    return calls
+
+
+def test_a_later_job_reuses_the_bins_until_the_file_the_rows_or_the_settings_change(cli, binned):
+    sites = Sites()
+
+    def columns_binned(job):
+        expected = submit(sites.files, job)
+        binned.clear()
+        assert sites.run(job) == expected
+        return len(binned)
+
+    jobs = Rank(label="y"), Run(label="y", estimator="plugin"), Rank(label="y", bins=5), Rank(label="y")
+    assert [*map(columns_binned, jobs)] == [4, 0, 4, 0]
+    assert columns_binned(Rank(label="y", criterion="jmi")) == 4
+
+    # The same size and the same date, as a careless copy would leave them.
+    before, text = Path("a.csv").stat(), Path("a.csv").read_text()
+    Path("a.csv").write_text(text.replace("blue", "teal", 80))
+    os.utime("a.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert columns_binned(Rank(label="y")) == 2
+
+    with pytest.raises(ColonnadeError, match="approve"):
+        sites.run(Rank(label="y", holdout=0.4))
+    for site in SITES:
+        approve_everything(cli, site)
+    assert columns_binned(Rank(label="y", holdout=0.4)) == 4
+    files = list(Path("a.state/scratch").iterdir())
+    assert len(files) == 2
+    assert all(file.stat().st_size < 2 * 430 + 100 and file.stat().st_mode & 0o077 == 0 for file in files)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:16] + bytes(len(data) - 16), os.urandom])
+def test_damaged_bins_are_made_again(damage):
+    sites = Sites()
+    expected = sites.run(Rank(label="y"))
+    [file] = Path("a.state/scratch").iterdir()
+    file.write_bytes(damage(len(file.read_bytes()) if damage is os.urandom else file.read_bytes()))
+    assert sites.run(Rank(label="y")) == expected
+
+
+def test_a_site_that_reads_a_column_at_a_time_and_keeps_its_matrices_on_disk_gives_the_same(monkeypatch):
+    files, job = deal(mixed_table(0), 2), Run(label="y", baseline=["n*"])
+    expected = submit(files, job)
+    for module, name in ((offer, "_CELLS_PER_READ"), (design, "_CELLS_HELD"), (scratch, "_IN_MEMORY")):
+        monkeypatch.setattr(module, name, 0)
+    assert submit(files, job) == expected
+
+
+def test_a_full_disk_is_a_clear_refusal(monkeypatch):
+    monkeypatch.setattr(os, "pwrite", lambda file, data, place: len(data) // 2)
+    with pytest.raises(ColonnadeError, match=r"site s0: it cannot write .* check the disk"):
+        Simulation(deal(mixed_table(0), 1), engine="inline").rank(label="y")
+
+
+@pytest.mark.parametrize("runs", [[301], [100, 201], [50]])
+def test_any_share_of_a_batch_is_encoded_as_it_is_in_the_whole(runs):
+    random, key = np.random.default_rng(0), Key.fresh()
+    codes, everything = random.integers(9, size=(40, 301), dtype=np.uint8), np.arange(40)
+    whole = pairs.encode(key, 0, codes, everything, everything, 9, runs)
+    for _ in range(10):
+        places = np.flatnonzero(random.random(40) < 0.5)
+        assert (pairs.encode(key, 0, codes, places, places, 9, runs) == whole[places]).all()
+
+
+def test_a_path_holds_the_models_that_its_penalties_give_alone():
+    files = deal(mixed_table(0, label="numeric").drop(columns=["colour", "answer"]), 2)
+    path = submit(files, Train(label="y", path=6, l2=0.01)).path
+    assert not any(abs(value) > 1e-9 for value in path[0].coefficients.values())
+    assert any(path[1].coefficients.values())
+    for point in path[1::2]:
+        assert point.coefficients == pytest.approx(submit(files, Train(label="y", l1=point.l1, l2=0.01)).coefficients)
+
+
+def test_sites_spread_over_two_nodes_and_a_job_outlives_a_worker_and_a_node():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.cluster", Path.cwd()],
+        cwd=Path(__file__).parents[1],
+        text=True,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_a_deployed_site_may_start_workers_of_its_own():
+    files = deal(mixed_table(0), 2)
+    with Federation("parties", files) as federation:
+        federation.write_policy("s0", workers=2)
+        with federation.start_all().analyst() as analyst:
+            assert analyst.rank(label="y") == submit(files, Rank(label="y"))
+        site = psutil.Process(federation.processes["s0"].pid)
+        helpers = site.children(recursive=True)
+        assert sum(each.name().startswith("ray::Worker") for each in helpers) == 2
+        site.terminate()
+        eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in helpers))
+
+
+def test_a_simulation_that_is_never_closed_leaves_nothing_and_starts_no_second_ray():
+    script = "import colonnade, sys; sites = colonnade.Simulation(sys.argv[1:]); sites.rank(label='y')"
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", script, *deal(mixed_table(0), 2)], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
