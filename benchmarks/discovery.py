@@ -18,11 +18,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import colonnade
+from benchmarks.settings import DATA
 from benchmarks.workloads import Discovery
 from protocol import messages_pb2 as pb
 from site_agent.row_sets import RowSets
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 FATE = {"breast": "y", "default_credit": "y", "motor": "motor_speed", "student": "y", "vehicle_scale": "y"}
 HEADER = ["Set", "Score", "Features", "Kept", "Colonnade", "Linear", "Boosted", "mrmr_selection", "Aim", "Time"]
 

@@ -1,75 +1,77 @@
-"""Times one job in a fresh process, so that its peak memory is its own. Memory figures need Linux."""
+"""Times one job in fresh processes, so that its peak memory is its own. Memory figures need Linux."""
 
 import multiprocessing
+import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 import colonnade
 from coordinator.jobs import Job
-from coordinator.results import Result
 from coordinator.sites import Transport
+from protocol import messages_pb2 as pb
 from tests.federation import COMMAND, Federation, free_port
 
 
 @dataclass(frozen=True)
 class Measured:
-    seconds: float
-    """The median, with the sites started. Reading, aligning and binning are included every time."""
-    peak_bytes: int
-    """Of the largest process."""
-    traffic: int
-    round_trips: int
-    result: Result
+    """Medians, with the sites started. Reading, aligning and binning are included every time."""
 
-
-@dataclass(frozen=True)
-class Deployed:
     seconds: float
-    command_seconds: float
+    cpu_seconds: float
+    """Of all the processes."""
     peak_bytes: int
-    result: Result
+    """Of the largest."""
+    result: Any
+    traffic: int = 0
+    round_trips: int = 0
+    pairs: int = 0
+    """Across sites."""
 
 
 class Counting:
     def __init__(self, transport: Transport) -> None:
         self.sites, self._transport = transport.sites, transport
-        self.traffic = self.round_trips = 0
+        self.traffic = self.round_trips = self.halves = 0
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         replies = self._transport.call(requests)
         self.traffic += sum(map(len, [*requests.values(), *replies.values()]))
         self.round_trips += 1
+        for request in (pb.Request.FromString(data) for data in requests.values() if len(data) < 1 << 17):
+            self.halves += sum(len(b.columns) // 8 for b in request.redundancy.batches if b.left_site != b.right_site)
         return replies
 
 
-def job(files: Sequence[Path], asked: Job, engine: str, repeats: int) -> Measured:
+def simulated(
+    files: Sequence[Path], job: Job, engine: str, repeats: int, save: bool = False, warm: bool = False
+) -> Measured:
+    """With `save` it writes the run folder too, and with `warm` the sites may reuse their bins."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_job, files, asked, engine, repeats).result()
+        return process.submit(_simulated, files, job, engine, repeats, save, warm).result()
 
 
-def _job(files: Sequence[Path], asked: Job, engine: str, repeats: int) -> Measured:
-    times = []
+def _simulated(files: Sequence[Path], job: Job, engine: str, repeats: int, save: bool, warm: bool) -> Measured:
     with colonnade.Simulation(files, engine=engine) as sites:
+        if warm:
+            sites.submit(job)
         sites.transport = counter = Counting(sites.transport)
-        for _ in range(repeats):
-            start = time.perf_counter()
-            result = sites.submit(asked)
-            times.append(time.perf_counter() - start)
-        peak = max(map(_peak_bytes, [psutil.Process(), *psutil.Process().children(recursive=True)]))
-    return Measured(statistics.median(times), peak, counter.traffic // repeats, counter.round_trips // repeats, result)
+        found = _repeated(sites, job, [] if warm else files, repeats, save)
+    counts = (each // repeats for each in (counter.traffic, counter.round_trips, counter.halves // 2))
+    return replace(found, **dict(zip(("traffic", "round_trips", "pairs"), counts, strict=True)))
 
 
-def deployed(files: Sequence[Path], asked: Job, repeats: int, round_trip: float = 0) -> Deployed:
+def deployed(files: Sequence[Path], job: Job, repeats: int, round_trip: float = 0, save: bool = False) -> Measured:
     """Over gRPC on loopback, from the analyst's side. With a round trip, every party is that far from the hub."""
     with tempfile.TemporaryDirectory() as folder, Federation(folder, files, site_command=COMMAND) as federation:
         listen = free_port() if round_trip else federation.port
@@ -77,34 +79,56 @@ def deployed(files: Sequence[Path], asked: Job, repeats: int, round_trip: float 
             proxy = [sys.executable, "-m", "benchmarks.delay", str(federation.port), str(listen), str(round_trip)]
             federation.processes["proxy"] = subprocess.Popen(proxy)
         federation.start_all(f"--listen=127.0.0.1:{listen}")
-        times = []
+        servers = [psutil.Process(process.pid) for process in federation.processes.values()]
         with federation.analyst() as analyst:
-            for _ in range(repeats):
-                start = time.perf_counter()
-                result = analyst.submit(asked)
-                times.append(time.perf_counter() - start)
-        peak = max(_peak_bytes(psutil.Process(process.pid)) for process in federation.processes.values())
-        whole = 0.0 if round_trip else command([*arguments(asked), *federation.options()], repeats)
-    return Deployed(statistics.median(times), whole, peak, result)
+            return _repeated(analyst, job, files, repeats, save, servers)
+
+
+def _repeated(
+    sites: Any, job: Job, files: Sequence[Path], repeats: int, save: bool, processes: Sequence[psutil.Process] = ()
+) -> Measured:
+    processes = processes or [psutil.Process(), *psutil.Process().children(recursive=True)]
+    walls, cpus = [], []
+    for _ in range(repeats):
+        for file in files:
+            os.utime(file)  # The sites take it for a new one, and reuse nothing.
+        with tempfile.TemporaryDirectory() as folder:
+            cpu, start = _cpu_seconds(processes), time.perf_counter()
+            result = sites.submit(job)
+            if save:
+                sites.save(result, folder)
+            walls.append(time.perf_counter() - start)
+            cpus.append(_cpu_seconds(processes) - cpu)
+    return Measured(statistics.median(walls), statistics.median(cpus), max(map(_peak_bytes, processes)), result)
+
+
+def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes if process.is_running())
 
 
 def _peak_bytes(process: psutil.Process) -> int:
-    found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    found = process.is_running() and re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
     return int(found[1]) * 1024 if found else 0
 
 
-def arguments(asked: Job) -> list[str]:
-    """The command for a job, less its sites."""
-    given = {name.replace("_", "-"): value for name, value in vars(asked).items() if value is not None}
-    return [type(asked).__name__.lower(), *(f"--{name}={value}" for name, value in given.items())]
+def command(job: Job, files: Sequence[Path], repeats: int, *more: str) -> float:
+    """The whole simulated command for a job."""
+    changed = {name: value for name, value in vars(job).items() if value != vars(type(job)(label="?"))[name]}
+    options = [f"--{name}={value}" for name, value in changed.items()]
+    return program(
+        [*COMMAND, type(job).__name__.lower(), *options, *(f"--site={file}" for file in files), *more], repeats
+    )
 
 
-def command(words: Sequence[str], repeats: int) -> float:
-    """The median seconds of a whole command."""
+def program(words: Sequence[str], repeats: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(lambda: subprocess.run(words, cwd=folder, check=True, capture_output=True), repeats)
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
     times = []
     for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            subprocess.run([*COMMAND, *words], cwd=folder, check=True, capture_output=True)
-            times.append(time.perf_counter() - start)
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
     return statistics.median(times)

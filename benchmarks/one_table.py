@@ -1,9 +1,8 @@
-"""Reading a large file, and the scikit-learn selector, each beside its peer. Prints the table for docs/speed.md."""
+"""Reading a large file, and the scikit-learn selector, each beside its peer."""
 
 import statistics
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,6 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks import peers
+from benchmarks.measure import seconds
+from benchmarks.settings import Settings, print_table
 from benchmarks.workloads import WORKLOADS
 from colonnade import FeatureSelector
 from site_agent.policy import Spelling
@@ -22,35 +23,29 @@ _ROWS = {"csv": 1_150_000, "parquet": 1_330_000}  # About 1 GB each.
 _COLUMNS = 100
 
 
-@click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["reading", "selector"]))
-@click.option("--repeats", default=3, show_default=True)
-@click.option("--seed", default=0, show_default=True)
-@click.option("--cache", type=Path, default=Path(tempfile.gettempdir(), "colonnade-workloads"), show_default=True)
-def main(parts: tuple[str, ...], repeats: int, seed: int, cache: Path) -> None:
-    """The selector's peer needs Rscript with praznik on the PATH."""
-    print("| Job | Colonnade | Peer | Times as fast |\n| --- | --- | --- | --- |")
-    if not parts or "reading" in parts:
-        for suffix, plain in (("csv", pyarrow.csv.read_csv), ("parquet", pq.read_table)):
-            file = _large_file(cache, suffix, seed)
-            ours, theirs = (_seconds(lambda read=read, file=file: read(file), repeats) for read in (_read, plain))
-            _row(f"Read {file.stat().st_size / 1e9:.2f} GB of {suffix}", ours, "pyarrow", theirs)
-    if not parts or "selector" in parts:
-        features, label = peers.pooled(WORKLOADS["L"].files(cache.absolute(), seed))
-        runs = [peers.praznik(features, label, 100) for _ in range(repeats)]
-        theirs = statistics.median(run.binning_seconds + run.ranking_seconds for run in runs)
-        for form, table in (("array", np.ascontiguousarray(features)), ("DataFrame", features)):
-            for corrected in (True, False):
-                selector = FeatureSelector(100, corrected=corrected)
-                ours = _seconds(lambda selector=selector, table=table: selector.fit(table, label), repeats)
-                if not corrected and list(features.columns[selector.order_]) != runs[0].picks:
-                    raise click.ClickException("the selector and praznik pick different features")
-                _row(
-                    f"Selector on L, {form}, {'corrected' if corrected else 'plain'}",
-                    ours,
-                    "praznik and binning",
-                    theirs,
-                )
+def targets(settings: Settings) -> None:
+    rows = (
+        [job, f"{ours:.2f} s", f"{peer} {theirs:.2f} s", f"{theirs / ours:.2f}"]
+        for job, ours, peer, theirs in _jobs(settings)
+    )
+    print_table(["Job", "Colonnade", "Peer", "Times as fast"], rows)
+
+
+def _jobs(settings: Settings) -> Iterator[tuple[str, float, str, float]]:
+    for suffix, plain in (("csv", pyarrow.csv.read_csv), ("parquet", pq.read_table)):
+        file = _large_file(settings.cache, suffix, settings.seed)
+        ours, theirs = (seconds(partial(read, file), 2 * settings.repeats - 1) for read in (_read, plain))
+        yield f"Read {file.stat().st_size / 1e9:.2f} GB of {suffix}", ours, "pyarrow", theirs
+    features, label = peers.pooled(WORKLOADS["L"].files(settings.cache, settings.seed))
+    runs = [peers.praznik(features, label, 100) for _ in range(settings.repeats)]
+    theirs = statistics.median(run.seconds for run in runs)
+    for form, table in (("array", np.ascontiguousarray(features)), ("DataFrame", features)):
+        for corrected in (True, False):
+            selector = FeatureSelector(100, corrected=corrected)
+            ours = seconds(partial(selector.fit, table, label), settings.repeats)
+            if not corrected and list(features.columns[selector.order_]) != runs[0].picks:
+                raise click.ClickException("the selector and praznik pick different features")
+            yield f"Selector on L, {form}, {'corrected' if corrected else 'plain'}", ours, "praznik", theirs
 
 
 def _read(file: Path) -> object:
@@ -74,20 +69,3 @@ def _large_file(cache: Path, suffix: str, seed: int) -> Path:
         else:
             pq.write_table(pa.table(columns), file)
     return file
-
-
-def _seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def _row(job: str, ours: float, peer: str, theirs: float) -> None:
-    print(f"| {job} | {ours:.2f} s | {peer} {theirs:.2f} s | {theirs / ours:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

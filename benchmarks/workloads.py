@@ -1,9 +1,12 @@
 """The generated workloads: noisy copies of latent factors, dealt to sites as Parquet files."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -35,10 +38,7 @@ class Workload:
         for site, path in enumerate(paths):
             table = {"id": np.arange(self.rows), "y": label}
             for column in range(site, self.columns, self.sites):
-                loading = random.uniform(0.3, 1)
-                noise = random.standard_normal(self.rows, np.float32)
-                signal = factors[random.integers(FACTORS)]
-                table[f"x{column}"] = loading * signal + (1 - loading**2) ** 0.5 * noise
+                table[f"x{column}"] = _noisy(factors[random.integers(FACTORS)], random.uniform(0.3, 1), random)
             pq.write_table(pa.table(table), path)
 
 
@@ -72,6 +72,42 @@ def _noisy(signal: np.ndarray, loading: float, random: np.random.Generator) -> n
     return loading * signal + (1 - loading**2) ** 0.5 * random.standard_normal(len(signal), np.float32)
 
 
+def deal(table: pd.DataFrame, folder: Path, shares: Sequence[int]) -> list[Path]:
+    """Site files with the label `y`, and the other columns in these proportions."""
+    features, turns = table.drop(columns="y"), np.repeat(np.arange(len(shares)), shares)
+    owners, files = np.resize(turns, features.shape[1]), [folder / f"site{k + 1}.parquet" for k in range(len(shares))]
+    for site, file in enumerate(files):
+        pd.concat([features.loc[:, owners == site], table.y], axis=1).rename_axis("id").reset_index().to_parquet(file)
+    return files
+
+
+def _shape(
+    rows: int,
+    columns: int,
+    form: Callable[[np.ndarray, np.random.Generator], Any],
+    shares: Sequence[int] = (1, 1, 1, 1),
+) -> Callable[[int], tuple[pd.DataFrame, Sequence[int]]]:
+    def make(seed: int) -> tuple[pd.DataFrame, Sequence[int]]:
+        random = np.random.default_rng(seed)
+        factors = random.standard_normal((40, rows), np.float32)
+        noisy = (_noisy(factors[random.integers(40)], random.uniform(0.3, 1), random) for _ in range(columns))
+        label = random.logistic(size=rows) < factors[:8].sum(axis=0)
+        return pd.DataFrame({**{f"x{k}": form(values, random) for k, values in enumerate(noisy)}, "y": label}), shares
+
+    return make
+
+
+_WORDS = [f"level {k}" for k in range(20)]
+SHAPES = {
+    "Text, 20 levels": _shape(
+        100_000, 60, lambda x, _: pd.Categorical.from_codes((4 * x + 10).clip(0, 19).astype(int), _WORDS)
+    ),
+    "90% missing": _shape(100_000, 400, lambda x, random: np.where(random.random(len(x)) < 0.9, np.nan, x)),
+    "Yes/no, 5% yes": _shape(100_000, 1000, lambda x, _: x > 1.645),
+    "Few rows": _shape(400, 20_000, lambda x, _: x),
+    "Tall": _shape(2_000_000, 12, lambda x, _: x),
+    "Uneven sites": _shape(50_000, 1000, lambda x, _: x, (97, 2, 1)),
+}
 WORKLOADS = {
     "S": Workload(10_000, 500, top=50),
     "L": Workload(100_000, 2_000, top=100),

@@ -19,6 +19,7 @@ from typing import Any
 import psutil
 
 from protocol.errors import ColonnadeError
+from protocol.roster import Address
 
 _QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Linux on loopback too.
@@ -113,7 +114,9 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     """Use a cluster that the operator runs, as it is."""
-    with _environment({"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}):
+    # Given a loopback address, Ray would look for this machine's public one by way of an outside server.
+    own = ["RAY_AUTH_MODE", *["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] * (not Address.parse(address).is_loopback)]
+    with _environment({name: value for name, value in _QUIET.items() if name not in own}):
         import ray
 
         try:

@@ -14,6 +14,7 @@ from optimizer.arrays import Codes, Indices, Integers
 BIT = 1 << 40
 _GUARD_BITS = 14  # Kept while the cells of a table are summed, then rounded off.
 _FINE = float(BIT << _GUARD_BITS)
+_LOGS = np.log2(np.maximum(np.arange(1024), 1))
 
 
 def mutual_information(left: Codes, right: Codes, corrected: bool) -> Integers:
@@ -60,7 +61,7 @@ def _concentration(counts: Integers, rows: int) -> int:
     total = 0
     for count in counts:
         if count > 1:
-            total += round(count / rows * np.log2(count) * _FINE)
+            total += round(count / rows * (_LOGS[count] if count < len(_LOGS) else np.log2(count)) * _FINE)
     return total
 
 
@@ -101,6 +102,9 @@ def _information(cells: int, across: Integers, down: Integers, rows: int, correc
         freedom = (np.count_nonzero(across) - 1) * (np.count_nonzero(down) - 1)
         value -= round(min(freedom / (2 * rows * np.log(2)), 8.0) * _FINE)
     return max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
+
+
+_LOGS = np.log2(np.maximum(np.arange(1024), 1))
 
 
 @numba.njit(nogil=True, cache=True)

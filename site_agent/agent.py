@@ -110,7 +110,8 @@ class Agent:
             elif self._session is None:
                 raise ColonnadeError("no job is under way; run the job again")
             else:
-                answer = replace(answer, columns=[name[:_LONGEST_NAME] for name in self._session.columns_in(request)])
+                audited = self._session.columns_in(request) if self._state else ()
+                answer = replace(answer, columns=[name[:_LONGEST_NAME] for name in audited])
                 reply = self._session.answer(request)
             reply.operation = request.operation
             return replace(answer, data=reply.SerializeToString())

@@ -55,7 +55,7 @@ def open_data(policy: Policy) -> Table:
     if edition not in kept:
         kept.clear()
         title = "the site's file" if isinstance(policy.data, Path) else "the site's table"
-        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.spelling, title)
+        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.spelling, title, scratch=policy.scratch)
     return kept[edition]
 
 

@@ -1,5 +1,6 @@
 """Reads a CSV or TSV file, as people save them, into cells of text."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
+from pathlib import Path
 
 import clevercsv
 import pyarrow as pa
@@ -16,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from protocol.errors import ColonnadeError
+from site_agent import scratch, unpacking
 from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
 from site_agent.unpacking import Bytes
@@ -35,13 +38,17 @@ class NoHeaderError(Exception):
 @dataclass(frozen=True)
 class Delimited:
     data: Bytes
-    """UTF-8 that ends in a line break."""
+    """UTF-8."""
     separator: str
+    scratch: Path | None = None
+    """Where the cells go if they are too many to hold."""
 
     @classmethod
-    def of(cls, data: Bytes) -> "Delimited":
-        dialect = clevercsv.Detector().detect(data[:_SAMPLE].decode(errors="ignore"), delimiters=list(",;\t|"))
-        return cls(data, (dialect and dialect.delimiter) or ",")
+    def of(cls, data: Bytes, scratch: Path | None) -> "Delimited":
+        dialect = clevercsv.Detector().detect(
+            data[:_SAMPLE].decode("utf-8-sig", errors="ignore"), delimiters=list(",;\t|")
+        )
+        return cls(data, (dialect and dialect.delimiter) or ",", scratch)
 
     def cells(
         self, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool
@@ -76,22 +83,28 @@ class Delimited:
         marks = decimal_marks(first[:200]) | ({"."} if self.separator == "," else set())
         return marks.pop() if len(marks) == 1 else None
 
+    @property
+    def _begin(self) -> int:
+        return len(codecs.BOM_UTF8) * (self.data[:3] == codecs.BOM_UTF8)
+
     def _from(self, start: int) -> pa.BufferReader:
         return pa.BufferReader(pa.py_buffer(self.data).slice(start))
 
-    def _lines(self, start: int = 0) -> Iterator[str]:
+    def _lines(self, start: int) -> Iterator[str]:
         text = io.TextIOWrapper(self._from(start), "utf-8", newline="")
         return iter(lambda: text.readline(_HEAD), "")
 
     def _records(self, lines: Iterator[str] | None = None, strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(lines or self._lines(), delimiter=self.separator, skipinitialspace=True, strict=strict)
+        return csv.reader(
+            lines or self._lines(self._begin), delimiter=self.separator, skipinitialspace=True, strict=strict
+        )
 
     def _head(self, title: str, landmarks: Sequence[str], header: list[str]) -> tuple[list[str], int, list[list[str]]]:
         """The names, padded with blanks to the first rows' width; where those rows start; and their cells by column."""
-        rows, ends = list[list[str]](), [0]
+        rows, ends = list[list[str]](), [begin := self._begin]
 
         def counted() -> Iterator[str]:
-            for line in self._lines():
+            for line in self._lines(begin):
                 ends[-1] += len(line.encode())
                 yield line
 
@@ -116,17 +129,18 @@ class Delimited:
         else:
             _check_header(rows[position:], landmarks)
         first = [[row[k] for row in rows[position + 1 :] if k < len(row)] for k in range(width)]
-        return names + [""] * (width - len(names)), ends[position] if position >= 0 else 0, first
+        return names + [""] * (width - len(names)), ends[position] if position >= 0 else begin, first
 
     def _body(self, start: int, width: int, numeric: set[int]) -> pa.Table:
         """The `numeric` columns are parsed at once, which saves a pass. If one holds a word, all stay text."""
         names, quoted, cells = [str(position) for position in range(width)], self.data.find(b'"', start) >= 0, None
+        vast = len(self.data) > unpacking.HELD_BYTES
         if not quoted or self.data.find(f'{self.separator} "'.encode(), start) < 0:
             types = {name: pa.float64() if k in numeric else pa.string() for k, name in enumerate(names)}
             with suppress(pa.ArrowInvalid):
-                cells = pyarrow.csv.read_csv(
+                cells = (self._streamed if vast else pyarrow.csv.read_csv)(
                     self._from(start),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, width << 12)),
+                    pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << (24 if vast else 20), width << 12)),
                     pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                     pyarrow.csv.ConvertOptions(column_types=types, null_values=_GAPS, check_utf8=False),
                 )
@@ -147,6 +161,10 @@ class Delimited:
                 self._check_swallowed(column, width)
         return cells
 
+    def _streamed(self, *arguments: object) -> pa.Table:
+        batches = pyarrow.csv.open_csv(*arguments)
+        return scratch.table(self.scratch, batches.schema, map(_without_empty_rows, batches))
+
     def _check_swallowed(self, column: pa.ChunkedArray, width: int) -> None:
         """Two stray quotes make one cell of the rows between them, which then has a row's separators on each line."""
         breaks = pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
@@ -164,13 +182,7 @@ class Delimited:
 
     def _without_blanks(self, cells: pa.Table) -> pa.Table:
         """Drop empty rows, empty columns without a name, and the index column that pandas saves."""
-        blank = pa.repeat(True, len(cells))
-        for column in cells.columns:
-            blank = pc.and_(blank, _blank(column))
-            if not pc.any(blank).as_py():
-                break
-        else:
-            cells = cells.filter(pc.invert(blank))
+        cells = _without_empty_rows(cells)
         for position, name in enumerate(cells.column_names):
             if position and not name and (row := pc.index(_blank(cells[position]), False).as_py()) >= 0:
                 raise ColonnadeError(
@@ -202,6 +214,15 @@ def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:
     place = names.index(landmark)
     if digits and any(row[place].casefold() == landmark for row in rows[1:] if len(row) > place):
         raise NoHeaderError
+
+
+def _without_empty_rows(cells: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
+    blank = pa.repeat(True, len(cells))
+    for column in cells.columns:
+        blank = pc.and_(blank, _blank(column))
+        if not pc.any(blank).as_py():
+            return cells
+    return cells.filter(pc.invert(blank))
 
 
 def _plain(cells: Sequence[str]) -> bool:

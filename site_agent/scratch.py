@@ -1,13 +1,15 @@
-"""What a site keeps on disk rather than in memory: bins, which later jobs reuse, and large model matrices."""
+"""What a site keeps on disk rather than in memory: bins, which later jobs reuse, and large tables and matrices."""
 
 import mmap
 import os
 import tempfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from protocol import storage
@@ -29,6 +31,19 @@ def matrix(folder: Path | None, dtype: type[Scalar], *shape: int) -> NDArray[Sca
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
     except OSError:
         raise _no_room(size) from None
+
+
+def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
+    """Likewise backed by a file, and written a batch at a time."""
+    try:
+        with tempfile.TemporaryFile(dir=_made(folder)) as file:
+            with pa.ipc.new_stream(file, schema) as stream:
+                for batch in batches:
+                    stream.write(batch)
+            file.flush()
+            return pa.ipc.open_stream(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).read_all()
+    except OSError:
+        raise ColonnadeError("there is no room for a working copy of the table; check the disk") from None
 
 
 class BinFile:

@@ -109,17 +109,25 @@ class Table:
 
 
 def open_table(
-    source: Path | pa.Table, landmark: str, remedy: str, spelling: Spelling, title: str = "", verbatim: bool = False
+    source: Path | pa.Table,
+    landmark: str,
+    remedy: str,
+    spelling: Spelling,
+    title: str = "",
+    verbatim: bool = False,
+    scratch: Path | None = None,
 ) -> Table:
     """Open a table that must have the `key` named `landmark`, unless that is empty. `remedy` is what to do if not.
 
     Errors call it by its `title`, which by default is the file's name. With `verbatim`, `load` takes no shortcut
-    that changes a column's type.
+    that changes a column's type. `scratch` is for the cells of a vast text file.
     """
     title = title or (source.name if isinstance(source, Path) else "the table")
     with _reading(title):
         try:
-            table = _open(source, title, [landmark, *landmark.split(",")] if landmark else [], spelling, verbatim)
+            table = _open(
+                source, title, [landmark, *landmark.split(",")] if landmark else [], spelling, verbatim, scratch
+            )
         except NoHeaderError:
             table = None
     if table is not None and landmark in table.unreadable:
@@ -150,7 +158,14 @@ def stem_of(path: Path) -> str:
     return Path(stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else stem
 
 
-def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool) -> Table:
+def _open(
+    source: Path | pa.Table,
+    title: str,
+    landmarks: Sequence[str],
+    spelling: Spelling,
+    verbatim: bool,
+    scratch: Path | None,
+) -> Table:
     if not isinstance(source, Path) or is_columnar(source):
         stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
         return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
@@ -163,7 +178,7 @@ def _open(source: Path | pa.Table, title: str, landmarks: Sequence[str], spellin
         return (
             Delimited(read_workbook(source, title, landmarks), ",")
             if workbook
-            else Delimited.of(read_text(source, title))
+            else Delimited.of(read_text(source, title), scratch)
         )
 
     cells, decimal = (text := read()).cells(title, landmarks, spelling, verbatim)

@@ -15,6 +15,9 @@ import pyarrow as pa
 from protocol.errors import ColonnadeError
 
 MAX_BYTES = 4 << 30
+"""Of text that must be unpacked or decoded."""
+HELD_BYTES = 5 << 28
+"""Longer text is streamed."""
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
 
 _UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
@@ -24,26 +27,28 @@ Bytes = bytes | mmap.mmap
 
 
 def read_text(path: Path, title: str) -> Bytes:
-    """It ends in a line break."""
-    data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path, title)
+    """It ends in a line break, unless it is too large to hold."""
+    data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path)
     if data[:4] in (b"PK\3\4", b"PAR1") or data[:2] == b"\x1f\x8b":
         raise ColonnadeError(f"{title} holds Parquet, a spreadsheet or an archive, and not text; unpack or rename it")
-    if not _is_utf8(data) or data[:3] == b"\xef\xbb\xbf":
+    if not _is_utf8(data):
+        _check_size(len(data), title)
         data = decode(data[:]).encode()
     if data.find(b"\0") >= 0:
         raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
-    return data if data[-1:] in (b"\n", b"\r") else data[:] + b"\n"
+    return data if data[-1:] in (b"\n", b"\r") or len(data) > HELD_BYTES else data[:] + b"\n"
 
 
-def _contents(path: Path, title: str) -> Bytes:
-    """A large file is read into huge pages, which is several times as fast. Mapping it would crash if it shrank."""
-    _check_size(size := path.stat().st_size, title)
-    if size < _UNSEEN_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
+def _contents(path: Path) -> Bytes:
+    """Only a vast file is mapped, since that crashes if it shrinks. Huge pages make a large one quick to read."""
+    if (size := path.stat().st_size) < _UNSEEN_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
         return path.read_bytes()
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
     with path.open("rb") as file:
+        if size > HELD_BYTES:
+            return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
         file.readinto(memory)
     return memory
 
@@ -100,4 +105,4 @@ def _opened(path: Path, title: str) -> Iterator[IO[bytes]]:
 
 def _check_size(size: int, title: str) -> None:
     if size > MAX_BYTES:
-        raise ColonnadeError(f"{title} is above the limit of {MAX_BYTES >> 30} GiB for text, unpacked; use Parquet")
+        raise ColonnadeError(f"{title} is above the limit of {MAX_BYTES >> 30} GiB; save it as Parquet or plain UTF-8")

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from colonnade import ColonnadeError, Rank, Train
-from site_agent import delimited
+from site_agent import delimited, unpacking
 from site_agent.cells import Text
 from site_agent.policy import Spelling
 from site_agent.table import open_table
@@ -267,3 +267,10 @@ def test_ids_have_one_spelling_and_a_row_of_totals_has_none():
 
 def test_no_row_of_a_file_without_a_header_is_taken_for_a_title():
     assert opened("1,a,\n2,b,\n3,c,5\n4,d,6\n5,e,7\n", header=["id", "x", "z"]).rows == 5
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_too_large_to_hold_reads_the_same(form, monkeypatch):
+    monkeypatch.setattr(unpacking, "HELD_BYTES", 0)
+    monkeypatch.setattr(unpacking, "_UNSEEN_BYTES", 0)
+    test_a_file_reads_the_same_however_it_was_saved(form)
