@@ -77,7 +77,7 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
                 _temp_dir=home,
                 _system_config={
                     "automatic_object_spilling_enabled": False,  # Messages stay off the disk.
-                    "max_direct_call_object_size": 9 << 20,  # Up to here, the object store is a detour.
+                    "max_direct_call_object_size": 1 << 20,  # Up to here, the object store is a detour.
                 },
             )
             started += (child for child in psutil.Process().children() if child not in others)

@@ -22,7 +22,7 @@ from protocol.roster import MAX_SITES
 class _Batch:
     message: pb.Pairs
     members: Indices
-    """Positions among the pairs that are being measured."""
+    """Positions among the pairs that are being measured, with a row for each time that this batch occurs."""
 
     @property
     def sites(self) -> set[int]:
@@ -45,7 +45,7 @@ def measure_pairs(
         if len(answers) == 1:
             information[batch.members] = unpack(answers[0].information, np.int64)
         else:
-            left, right = (pairs.decode(answer.codes, len(batch.members), rows) for answer in answers)
+            left, right = (pairs.decode(answer.codes, batch.members.shape[1], rows) for answer in answers)
             information[batch.members] = pair_information(left, right, corrected, classes)
 
     for batches in _operations(_batches(places, rows), rows):
@@ -65,9 +65,12 @@ def _batches(places: Indices, rows: int) -> Iterator[_Batch]:
     routes = sites[:, 0] * MAX_SITES + sites[:, 1]
     for route in np.flatnonzero(np.bincount(routes)).tolist():
         (left, right), members = divmod(route, MAX_SITES), np.flatnonzero(routes == route)
+        # A site refuses the same batch twice, as it would get the same masks. On many rows a batch is a single pair.
+        distinct: dict[bytes, list[Indices]] = defaultdict(list)
         for part in slices(len(members), pairs.CELLS_PER_BATCH // rows):
-            message = pb.Pairs(left_site=left, right_site=right, columns=columns[members[part]].tobytes())
-            yield _Batch(message, members[part])
+            distinct[columns[members[part]].tobytes()].append(members[part])
+        for asked, occurrences in distinct.items():
+            yield _Batch(pb.Pairs(left_site=left, right_site=right, columns=asked), np.stack(occurrences))
 
 
 def _operations(batches: Iterator[_Batch], rows: int) -> Iterator[list[_Batch]]:
@@ -75,7 +78,7 @@ def _operations(batches: Iterator[_Batch], rows: int) -> Iterator[list[_Batch]]:
     group: list[_Batch] = []
     load: dict[int, int] = defaultdict(int)
     for batch in batches:
-        size = len(batch.members) * rows // 2 * (len(batch.sites) - 1)
+        size = batch.members.shape[1] * rows // 2 * (len(batch.sites) - 1)
         if group and any(load[site] + size > 0.99 * CHUNK_BYTES for site in batch.sites):
             yield group
             group, load = [], defaultdict(int)

@@ -11,7 +11,7 @@ from protocol.keys import Key
 
 Words = NDArray[np.uint32]
 
-_WORDS_AT_ONCE = 1 << 19  # They are used while they are still in cache.
+_WORDS_AT_ONCE = 1 << 17  # They are used while they are still in cache.
 _VECTORS = "Array({}, 2, 'C', readonly=True)"
 
 

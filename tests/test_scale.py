@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from colonnade import ColonnadeError, Rank, Run, Simulation, Train
+from colonnade import Budget, ColonnadeError, Rank, Run, Simulation, Train
 from protocol import pairs
 from protocol.keys import Key
 from site_agent import design, offer, scratch, shards
@@ -126,3 +126,11 @@ def test_a_simulation_that_is_never_closed_leaves_nothing_and_starts_no_second_r
         [sys.executable, "-P", "-c", script, *deal(mixed_table(0), 2)], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_rows_so_many_that_a_batch_is_one_pair_give_the_same(monkeypatch):
+    files = deal(mixed_table(0).assign(twin=lambda t: t.n0, triplet=lambda t: -t.n0), 3)
+    job = Run(label="y", budget=Budget(None, {"features": 3}))
+    expected = submit(files, job)
+    monkeypatch.setattr(pairs, "CELLS_PER_BATCH", 1)
+    assert submit(files, job) == expected
