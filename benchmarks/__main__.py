@@ -21,7 +21,7 @@ PARTS = {
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--repeats", default=3, show_default=True, help="Jobs that take over 15 s run once.")
+@click.option("--repeats", default=3, show_default=True, help="The longest jobs run once.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--cache", type=Path, default=Path(tempfile.gettempdir(), "colonnade-workloads"), show_default=True)
 def main(parts: Sequence[str], repeats: int, seed: int, cache: Path) -> None:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmarks import peers
 from benchmarks.measure import seconds
-from benchmarks.settings import Settings, print_table
+from benchmarks.settings import Settings, print_comparison
 from benchmarks.workloads import WORKLOADS
 from colonnade import FeatureSelector
 from site_agent.policy import Spelling
@@ -24,11 +24,7 @@ _COLUMNS = 100
 
 
 def targets(settings: Settings) -> None:
-    rows = (
-        [job, f"{ours:.2f} s", f"{peer} {theirs:.2f} s", f"{theirs / ours:.2f}"]
-        for job, ours, peer, theirs in _jobs(settings)
-    )
-    print_table(["Job", "Colonnade", "Peer", "Times as fast"], rows)
+    print_comparison(_jobs(settings))
 
 
 def _jobs(settings: Settings) -> Iterator[tuple[str, float, str, float]]:

@@ -21,3 +21,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
     print()
+
+
+def print_comparison(rows: Iterable[tuple[str, float, str, float]]) -> None:
+    """Each row has a job, Colonnade's seconds, a peer, and its seconds."""
+    cells = (
+        [job, f"{ours:.3g} s", f"{peer} {theirs:.3g} s", f"{theirs / ours:,.2f}"] for job, ours, peer, theirs in rows
+    )
+    print_table(["Job", "Colonnade", "Peer", "Times as fast"], cells)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks import measure, peers
-from benchmarks.settings import Settings, print_table
+from benchmarks.settings import Settings, print_comparison
 from benchmarks.workloads import Workload
 from colonnade import Rank
 from coordinator.jobs import Check
@@ -34,11 +34,7 @@ with quiet_settings() as (home, starting):
 
 
 def targets(settings: Settings) -> None:
-    rows = (
-        [step, f"{ours:.3g} s", f"{peer} {theirs:.3g} s", f"{theirs / ours:,.2f}"]
-        for step, ours, peer, theirs in _steps(settings)
-    )
-    print_table(["Step", "Colonnade", "Peer", "Times as fast"], rows)
+    print_comparison(_steps(settings))
 
 
 def _steps(settings: Settings) -> Iterator[tuple[str, float, str, float]]:
