@@ -68,7 +68,7 @@ def analyst(federation, *words):
 
 
 def expected(federation):
-    return asdict(submit(list(federation.files.values()), Run(label="y")))
+    return json.loads(json.dumps(asdict(submit(list(federation.files.values()), Run(label="y")))))
 
 
 def test_sites_that_accept_nothing_stay_connected_over_a_link_that_drops_idle_connections(federation):

@@ -59,7 +59,7 @@ def test_columns_may_be_numbered():
 def test_sites_keep_their_tables_until_a_file_changes(monkeypatch):
     opened, open_table = [], alignment.open_table
     monkeypatch.setattr(
-        alignment, "open_table", lambda file, *rest: opened.append(file.stem) or open_table(file, *rest)
+        alignment, "open_table", lambda file, *rest, **more: opened.append(file.stem) or open_table(file, *rest, **more)
     )
     sites = Simulation(write(SITES), engine="inline")
     assert sites.rank(label="y", holdout=0).rows == sites.train(label="y", holdout=0, l2=1).rows == 600
