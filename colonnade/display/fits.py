@@ -94,6 +94,7 @@ def residuals(result: RunResult, axes: Axes) -> None:
             counts, [*starts, ends[-1]], fill=alone, color=colour, label=None if alone else short(each.target or "")
         )
     axes.set(title="Residuals on the test rows", xlabel="true less predicted (tails in the end bins)", ylabel="rows")
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     _legend(axes)
 
 
