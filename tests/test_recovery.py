@@ -91,7 +91,8 @@ def test_parties_start_in_any_order_and_a_second_process_replaces_the_first():
         assert federation.analyst().fetch(name) == submit(files, Rank(label="y"))
 
         federation.processes["first"] = federation.processes.pop("s0")
-        federation.write_policy("s0", state="elsewhere")
-        federation.start("s0")
+        # In a file of its own: a changed policy would make the first dial again, and perhaps be the newer.
+        (policy := federation.policy("again")).write_text(federation.policy("s0").read_text())
+        federation.start("s0", f"--policy={policy}")
         assert federation.processes["first"].wait(timeout=60) == 1
         assert "Error: another process has connected as site s0" in federation.log("s0")
