@@ -142,7 +142,7 @@ def open_table(
     for place, name in enumerate(table.names, 1):
         if places.setdefault(name, place) != place:
             raise ColonnadeError(
-                f"columns {places[name]} and {place} of {title} have the same name, {name!r}; "
+                f"columns {places[name]} and {place} of {title} have the same name; "
                 f"rename one or, in a text file, name them all {_BY_HEADER}"
             )
     if len(table.names) > MAX_COLUMNS:

@@ -274,3 +274,9 @@ def test_a_file_too_large_to_hold_reads_the_same(form, monkeypatch):
     monkeypatch.setattr(unpacking, "HELD_BYTES", 0)
     monkeypatch.setattr(unpacking, "_UNSEEN_BYTES", 0)
     test_a_file_reads_the_same_however_it_was_saved(form)
+
+
+def test_a_repeated_name_stays_home_since_the_policy_may_not_offer_that_column():
+    with pytest.raises(ColonnadeError, match="columns 2 and 3") as error:
+        opened("id,secret,secret\n1,2,3\n")
+    assert "secret" not in str(error.value)
