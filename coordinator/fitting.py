@@ -137,8 +137,8 @@ class Fitter:
     def _solver(self, feature_set: int, target: int, gram: Floats) -> Generator[Step | Pass, Any, Fit]:
         design, penalty = self._design, self._penalties[feature_set]
         with_target, blocks = design.with_targets[self._columns[feature_set], target], self._blocks[feature_set]
+        share = design.targets[target].mean
         if not len(gram):
-            share = design.targets[target].mean
             return Fit(np.log(share / (1 - share)) if design.logistic else 0.0, with_target, Status.CONVERGED)
         if design.logistic:
             start = (
@@ -146,7 +146,6 @@ class Fitter:
                 if self._parent
                 else None
             )
-            share = design.targets[target].mean
             fit = yield from logistic(gram, with_target, share, penalty, blocks, start, self._slack)
         else:
             # The target is standardised too, which divides the coefficients, and so l1, by its scale.

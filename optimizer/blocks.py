@@ -8,7 +8,7 @@ import numpy as np
 from optimizer.arrays import Floats
 from optimizer.penalty import Penalty
 
-_FLAT = 1e-12  # Fixed-point cross products cannot tell a smaller eigenvalue from zero.
+FLAT = 1e-12  # Fixed-point cross products cannot tell a smaller eigenvalue from zero.
 _SWEEPS = 200
 
 
@@ -29,7 +29,7 @@ class Step:
         hessian = self.curvature * gram + self.penalty.l2 * np.eye(len(gram))
         pull = self.pull - self.penalty.l2 * self.start
         if not self.penalty.l1:
-            if self.penalty.l2 > _FLAT * self.curvature:  # No direction is flat, and this is much faster.
+            if self.penalty.l2 > FLAT * self.curvature:  # No direction is flat, and this is much faster.
                 return self.start + np.linalg.solve(hessian, pull)
             return self.start + newton_move(hessian, pull, follow_flat=False)
         coefficients = self.start.copy()
@@ -43,7 +43,7 @@ def newton_move(hessian: Floats, pull: Floats, follow_flat: bool) -> Floats:
     The loss has no reason to move along those. An l1 term does, as far as the next change of sign.
     """
     values, vectors = np.linalg.eigh(hessian)
-    flat = _FLAT * hessian.diagonal().max(initial=_FLAT)
+    flat = FLAT * hessian.diagonal().max(initial=FLAT)
     move: Floats = vectors @ (pull @ vectors / np.where(values > flat, values, flat if follow_flat else np.inf))
     return move
 

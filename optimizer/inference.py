@@ -3,8 +3,7 @@
 import numpy as np
 
 from optimizer.arrays import Floats
-
-_FLAT = 1e-12  # As in blocks.py.
+from optimizer.blocks import FLAT
 
 
 def standard_errors(
@@ -15,7 +14,7 @@ def standard_errors(
     `offsets` has each column's mean over its scale. NaN stands for what collinear columns leave undetermined.
     """
     values, vectors = np.linalg.eigh(gram)
-    real = values > _FLAT
+    real = values > FLAT
     residual = square - coefficients @ (2 * with_target - gram @ coefficients)
     freedom = rows - 1 - np.count_nonzero(real)
     contrasts = np.vstack([offsets, np.eye(len(gram))]) @ vectors

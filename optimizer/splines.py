@@ -24,7 +24,7 @@ def bend(values: Floats, piece: Piece) -> Floats:
 
 
 def knots(ordered: Floats, may_be_piece: Callable[[Floats], bool]) -> list[float]:
-    """Near the quintiles. Each is rounded at the scale of its neighbours' distance, so that it is nobody's value."""
+    """Near the quintiles. Each is rounded at the scale of its neighbours' distance, so that it is no exact cell."""
     pieces, runs = min(_PIECES, len(ordered) // _ROWS_PER_PIECE), np.diff(_starts(ordered))
     if pieces < 2 or len(runs) < 3:
         return []
