@@ -6,6 +6,7 @@ from typing import Any
 
 from colonnade.hosting import SimulatedSite
 from colonnade.quiet_ray import quiet_ray, running_ray
+from colonnade.workers import working_nodes
 from protocol.errors import ColonnadeError
 from site_agent.policy import Policy
 
@@ -31,7 +32,7 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
 
         # The sites stay here, where their models are stored. On a cluster, their workers take the other nodes.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        nodes = sum(node["Alive"] for node in ray.nodes())
+        nodes = len(working_nodes())
         workers = {name: policy.rules.workers or nodes * (nodes > 1) for name, policy in policies.items()}
         site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False, scheduling_strategy=here)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}

@@ -1,6 +1,8 @@
 """Spreads a site's columns over actors on its own Ray cluster. Ray never spans two organisations."""
 
+import random
 from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 from typing import Any
 
 from colonnade.quiet_ray import running_ray
@@ -27,6 +29,28 @@ class Worker:
             return ColonnadeError(f"a worker could not answer ({type(error).__name__}); please report this")
 
 
+def working_nodes() -> list[str]:
+    """A node without CPUs is one that its operator keeps free of work, as a head node often is."""
+    alive = [node for node in running_ray().nodes() if node["Alive"]]
+    return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
+
+
+def _started(workers: int) -> list[Any]:
+    """Deal the workers out to the nodes. One whose node is lost starts again on another."""
+    ray = running_ray()
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    nodes = working_nodes()
+    random.shuffle(nodes)  # Or every site with few workers would crowd the same nodes.
+    # Ray puts an actor that asks for nothing on a random node, whatever its strategy. Hence the byte of memory.
+    settings = {"num_cpus": 0, "memory": 1, "max_restarts": -1, "max_task_retries": _LOSSES}
+    worker: Any = ray.remote(enable_task_events=False, **settings)(Worker)
+    return [
+        worker.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote()
+        for node in islice(cycle(nodes), workers)
+    ]
+
+
 class RayCrew:
     """Ray must be running by the first call."""
 
@@ -38,10 +62,7 @@ class RayCrew:
 
     def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
         ray = running_ray()
-        if not self._actors:
-            settings = {"max_restarts": -1, "max_task_retries": _LOSSES, "scheduling_strategy": "SPREAD"}
-            worker: Any = ray.remote(Worker).options(num_cpus=0, enable_task_events=False, **settings)
-            self._actors = [worker.remote() for _ in range(self.size)]
+        self._actors = self._actors or _started(self.size)
         if plan is not self._plan:
             self._plan, self._shared, self._jobs = plan, ray.put(plan), self._jobs + 1
         busy = {

@@ -8,7 +8,7 @@ import psutil
 from colonnade import Rank, Run, Simulation
 from colonnade.quiet_ray import quiet_settings
 from tests.cases import deal, mixed_table, submit
-from tests.federation import Federation
+from tests.federation import Federation, eventually
 
 
 def workers_of(node):
@@ -17,18 +17,22 @@ def workers_of(node):
 
 
 def check(cluster, other):
+    def workers_on_each_node():
+        return [len(workers_of(node)) for node in (cluster.head_node, other)]
+
     files = deal(mixed_table(0, rows=3000, label="classes"), 2)
     with Federation("parties", files) as federation:
         federation.write_policy("s0", workers=2, cluster=cluster.address)
         with federation.start_all().analyst() as analyst:
             assert analyst.rank(label="y") == submit(files, Rank(label="y"))
-        assert workers_of(cluster.head_node) + workers_of(other)
+        assert workers_on_each_node() == [1, 1]
+    eventually(lambda: workers_on_each_node() == [0, 0])
 
     mishaps = {}
     with Simulation(files, progress=lambda *step: mishaps.pop(step[:2], tuple)()) as sites:
         for job in (Run(label="y", top=5), Rank(label="y", criterion="cmim")):
             assert sites.submit(job) == submit(files, job)
-        assert workers_of(cluster.head_node)
+        assert workers_on_each_node() == [2, 2]
         mishaps["Ranking", 3] = workers_of(other)[0].kill
         mishaps["Ranking", 7] = lambda: cluster.remove_node(other, allow_graceful=False)
         job = Rank(label="y", criterion="jmi")
