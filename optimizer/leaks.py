@@ -7,10 +7,16 @@ from optimizer.binning import MAX_BINS, bin_at, bin_edges, bin_numbers, in_order
 from optimizer.information import entropy, mutual_information
 
 _ROWS_PER_BIN = 20
+_QUARTERS = 4
 
 
 def bins_for(rows: int) -> int:
     return int(np.clip(rows // _ROWS_PER_BIN, 2, 16))
+
+
+def label_bins(rows: int) -> int:
+    """For a numeric label. Finer bins add entropy that only an exact copy could explain."""
+    return min(bins_for(rows), _QUARTERS)
 
 
 def share(codes: Codes, label: Codes) -> float:

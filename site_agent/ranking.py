@@ -132,7 +132,7 @@ class Bins:
 def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
     """With bins of its own, so that a flag does not depend on the job's."""
     offer = cohort.rows.offer
-    label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.bins_for(len(offer.training)))
+    label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.label_bins(len(offer.training)))
 
     def measure(column: Column) -> tuple[float, float]:
         if isinstance(column, Text):

@@ -54,6 +54,17 @@ def test_a_feature_that_gives_the_label_away_is_flagged_with_the_reason(leak):
     assert ("missing" in flag.reason) == ("gaps" in leak)
 
 
+@pytest.mark.parametrize("rows", [1000, 20_000])
+def test_a_near_copy_of_an_amount_is_flagged_and_a_strong_predictor_is_not(rows):
+    hidden, *noise = np.random.default_rng(rows).normal(size=(4, rows))
+    columns = {"y": hidden, "copy": hidden + 0.1 * noise[0], "strong": hidden + 0.3 * noise[1]}
+    columns |= {"claim": np.maximum(hidden - 0.8, 0), "settled": np.where(hidden > 0.8, noise[2], np.nan)}
+    table = pd.DataFrame(columns)
+    for label, others, leak in (("y", ["copy", "strong"], "a.copy"), ("claim", ["settled", "strong"], "a.settled")):
+        flagged = submit(write({"a": table[[label, *others]]}), Rank(label=label, holdout=0)).flagged
+        assert [flag.feature for flag in flagged] == [leak]
+
+
 def test_a_selection_does_not_buy_a_flagged_or_dropped_feature(cli):
     files = deal(mixed_table(0).assign(leak=lambda t: t.y), 2)
     result = submit(files, Run(label="y", drop=["n0"], budget=Budget(None, {"features": 4})))
