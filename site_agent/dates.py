@@ -8,7 +8,8 @@ from protocol.errors import ColonnadeError
 from site_agent.policy import Spelling
 from site_agent.words import all_match
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SHORT_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH = f"{_SHORT_MONTH}[a-z]*"
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
@@ -17,6 +18,7 @@ _DAYS = (
     rf"\d\d?[-/ ]{_MONTH}[-/ ]\d\d(\d\d)?|\d\d?{_MONTH}\d{{4}}",
     rf"{_MONTH}\.? \d\d?,? \d{{4}}",
     rf"(19|20)\d\d-(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|{_MONTH}[- ]\d{{4}}",  # Months.
+    rf"{_SHORT_MONTH}-\d\d",
 )
 DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?[ T]\d\d?:\d\d.*)?$"
 
@@ -37,6 +39,11 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
     words = pc.replace_substring_regex(
         pc.replace_substring_regex(words, _WEEKDAY, ""), r"(:\d\d(?: [AP]M)?) [A-Z]{3,4}$", r"\1"
     )
+    if spelling.day_first is None and _year_may_come_first(words):
+        raise ColonnadeError(
+            f"the dates in column {name!r} seem to start with a year of two digits; "
+            "write years in four digits or, if the year comes last, set day_first in the policy"
+        )
     words = _with_centuries(name, words)
     year_first = pc.match_substring_regex(words, r"^\d{4}").fill_null(True).to_numpy(zero_copy_only=False)
     orders = [False] if year_first.all() else [False, True] if spelling.day_first is None else [spelling.day_first]
@@ -65,8 +72,18 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
     return readings[0] if readings else None
 
 
+def _year_may_come_first(words: pa.Array) -> bool:
+    """21-03-04 is a date either way round. But a column's days of the month vary more than its years, or are all 1."""
+    found = pc.extract_regex(words.drop_null(), r"^(?P<a>\d\d)\D(?P<b>\d\d?)\D(?P<c>\d\d)(?:$|\D)")
+    if found.null_count or not len(found):
+        return False
+    first, months, last = (set(pc.struct_field(found, part).cast(pa.int8()).unique().to_pylist()) for part in "abc")
+    possible = months <= set(range(1, 13)) and last <= set(range(1, 32))
+    return possible and (max(first) > 31 or len(last) > len(first) or last == {1})
+
+
 def _with_centuries(name: str, words: pa.Array) -> pa.Array:
-    short = r"^(\d\d?[-/. ]\w+[-/. ])({})($|[ T])"
+    short = r"^(\d\d?[-/. ]\w+[-/. ]|[A-Za-z]+-)({})($|[ T])"
     if pc.any(pc.match_substring_regex(words, short.format(r"5\d|6[0-8]"))).as_py():
         raise ColonnadeError(f"the dates in column {name!r} could be in either century; write years in four digits")
     # A group's number is one digit, so \120 is the first group followed by 20.

@@ -14,6 +14,8 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods")
 MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+_ODS_TAG = re.compile(rb"<table:(?:(table-row)|(?:covered-)?table-cell)([ /][^>]*|)>")
+_REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
 _UNCALCULATED = re.compile(rb'<c (?:(?!t="str")[^>])*><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
@@ -46,18 +48,42 @@ def _check_size(path: Path, title: str) -> None:
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
             raise ColonnadeError(f"{title} unpacks to over the limit of {MAX_BYTES >> 30} GiB; save it as CSV")
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-            columns, rows = set(), b"0"
-            if b"</f>" in (sheet := archive.read(name)) and _UNCALCULATED.search(sheet):
-                raise ColonnadeError(f"{title} has formulas without values; open it in a spreadsheet, and save it")
-            for cell in _FILLED_CELL.finditer(sheet):
-                columns.add(cell[1])
-                rows = cell[2]
-            widths = (sum((letter - 64) * 26**k for k, letter in enumerate(each[::-1])) for each in columns)
-            if max(widths, default=0) * int(rows) > MAX_CELLS:
+        for name in archive.namelist():
+            if name == "content.xml":
+                span = _ods_span(archive.read(name))
+            elif name.startswith("xl/worksheets/"):
+                if b"</f>" in (sheet := archive.read(name)) and _UNCALCULATED.search(sheet):
+                    raise ColonnadeError(f"{title} has formulas without values; open it in a spreadsheet, and save it")
+                span = _xlsx_span(sheet)
+            else:
+                continue
+            if span > MAX_CELLS:
                 raise ColonnadeError(
                     f"{title} spans over the limit of {MAX_CELLS:,} cells; clear stray cells, or save it as CSV"
                 )
+
+
+def _xlsx_span(sheet: bytes) -> int:
+    columns, rows = set(), b"0"
+    for cell in _FILLED_CELL.finditer(sheet):
+        columns.add(cell[1])
+        rows = cell[2]
+    widths = (sum((letter - 64) * 26**k for k, letter in enumerate(each[::-1])) for each in columns)
+    return int(max(widths, default=0) * int(rows))
+
+
+def _ods_span(content: bytes) -> int:
+    """Of all sheets, which are parsed together. A cell has no address, and one tag may stand for many."""
+    total = 0
+    for sheet in content.split(b"<table:table "):
+        row = column = height = width = 0
+        for tag in _ODS_TAG.finditer(sheet):
+            count = int(repeats[1]) if (repeats := _REPEATS.search(tag[2])) else 1
+            row, column = (row + count, 0) if tag[1] else (row, column + count)
+            if b"value-type" in tag[2]:
+                height, width = row, max(width, column)
+        total += height * width
+    return total
 
 
 def _spelled(cell: object) -> object:

@@ -1,5 +1,6 @@
 import datetime
 import uuid
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -80,6 +81,41 @@ def test_a_file_reads_the_same_however_it_was_saved(form):
 )
 def test_dates_are_days_since_1970(cells):
     assert column(*cells, "") == [1, 43, None]
+
+
+def test_a_month_as_a_spreadsheet_shows_it_is_its_first_day():
+    assert column("Jan-70", "FEB-70", "jan-00") == [0, 31, 10_957]
+    assert column("Decile-01", "Decile-02") == ["Decile-01", "Decile-02"]
+
+
+@pytest.mark.parametrize(
+    ("start", "every"), [("2021-03-01", "D"), ("2014-01-01", "W"), ("2015-01-01", "MS"), ("1998-01-01", "3D")]
+)
+def test_a_short_year_that_comes_first_is_never_read_as_the_day(start, every):
+    days = pd.date_range(start, periods=120, freq=every)
+    with pytest.raises(ColonnadeError, match=r"'x'.*four digits"):
+        column(*days.strftime("%y-%m-%d"))
+    expected = (days - pd.Timestamp(0)).days.tolist()
+    assert column(*days.strftime("%d-%m-%y"), day_first=True if every == "MS" else None) == expected
+
+
+def test_an_ods_sheet_is_as_large_as_its_filled_cells_reach():
+    def row(*cells, repeats=1):
+        return f'<table:table-row table:number-rows-repeated="{repeats}">{"".join(cells)}</table:table-row>'
+
+    def saved(*rows):
+        with zipfile.ZipFile("made.zip", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            book.writestr("content.xml", f'<table:table table:name="S">{"".join(rows)}</table:table>')
+        return opened(Path("made.zip").read_bytes(), "t.ods")
+
+    word = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    gap = '<table:table-cell table:number-columns-repeated="1000"/>'
+    rows = row(word("id"), word("x"), gap), row(word("a"), word("1.5"), gap), row(gap, repeats=1_000_000)
+    assert values(saved(*rows), "x") == [1.5]
+    with pytest.raises(ColonnadeError, match="30,000,000 cells"):
+        saved(*rows, row(gap, word("stray")))
 
 
 def test_what_is_ambiguous_names_the_setting_that_decides_it():
