@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, product
 
 import numpy as np
 
 from coordinator import design
 from coordinator.align import Federation
 from coordinator.features import Feature
-from coordinator.fitting import Fitted, Fitter, wants_logistic
+from coordinator.fitting import Fitter, wants_logistic
 from coordinator.jobs import Run
 from coordinator.lineup import line_up
 from coordinator.publishing import effects, publish
 from coordinator.results import Baseline, Contribution, CurvePoint, Diagnostics, RankResult, RunResult, ThinPoint
+from coordinator.rounds import Fitted
 from optimizer import pruning
 from optimizer.metrics import Histogram, Metrics, Scores
 from optimizer.penalty import Penalty
@@ -46,12 +48,12 @@ class Pruner:
         sets = [lineup.ranked[:size] for size in pruning.sizes(len(lineup.ranked), max(lineup.forced, 1))]
         self._try([each for features in ([], lineup.baseline, *sets) for each in (features, lineup.bent(features))])
         curve = [self._try([features, lineup.bent(features)]) for features in sets]
-        trials = [trial for pair in curve for trial in pair]
+        choices = list(product(sets, (False, True)))
+        trials = list(chain(*curve))
         shown = self._training_rows_show_a_signal()
         predictive = self._predictive(trials, shown)
-        best = pruning.smallest_adequate([trial.validation for trial in trials])
-        head = sets[best // 2] if predictive else lineup.ranked[: lineup.forced]
-        bent = predictive and best % 2 == 1
+        best = choices[pruning.smallest_adequate([trial.validation for trial in trials])]
+        head, bent = best if predictive else (lineup.ranked[: lineup.forced], False)
         top, thinning = self._thin(head, bent)
         chosen = self._settle(top, needs_splines=bent)
         finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]

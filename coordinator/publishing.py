@@ -10,9 +10,9 @@ import numpy as np
 from coordinator.align import Federation
 from coordinator.design import Design
 from coordinator.features import columns_of
-from coordinator.fitting import Fitted
 from coordinator.model import Model, StandardErrors
 from coordinator.passes import Predictor
+from coordinator.rounds import Fitted
 from optimizer import inference
 from optimizer.arrays import Floats, Indices
 from protocol import messages_pb2 as pb

@@ -29,8 +29,8 @@ def train(federation: Federation, job: Train) -> TrainResult:
     fitted, *others = models
     return TrainResult(
         **vars(publish(federation, columns, fitted)),
-        rounds=fitter.rounds,
-        passes=fitter.passes,
+        rounds=fitted.rounds,
+        passes=fitted.passes,
         validation=scores[0],
         path=[PathPoint(m.penalty.l1, *in_own_units(columns, m), s) for m, s in zip(others, scores[1:], strict=True)],
         standard_errors=None if columns.logistic or fitted.penalty != Penalty() else standard_errors(columns, fitted),

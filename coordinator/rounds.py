@@ -1,0 +1,145 @@
+"""Fits several models side by side, so that they share their rounds of block coordinate descent and their passes."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from coordinator import passes
+from coordinator.design import Design
+from coordinator.features import Feature
+from coordinator.passes import Predictor
+from coordinator.sites import Sites, in_lockstep
+from optimizer.arrays import Floats, Indices
+from optimizer.blocks import Step
+from optimizer.descent import Fit, Quadratic, Status, least_squares
+from optimizer.logistic import Pass, logistic
+from optimizer.penalty import Penalty
+from protocol import messages_pb2 as pb
+from protocol import ring
+from protocol.arrays import unpack
+from protocol.errors import ColonnadeError
+
+Wanted = tuple[Sequence[Feature], Penalty]
+Problem = tuple[int, int]
+"""A model's position, and a target's."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    features: Sequence[Feature]
+    penalty: Penalty
+    predictors: Sequence[Predictor]
+    """One for each target."""
+    convergence: Sequence[float]
+    """The worst target's distance from the optimality conditions, at each round or each pass."""
+    rounds: int
+    passes: int
+    """Both count those of the models that were fitted beside it."""
+
+
+class Rounds:
+    def __init__(self, sites: Sites, design: Design, models: Sequence[Wanted], limit: int) -> None:
+        self._sites, self._design, self._models, self._limit = sites, design, models, limit
+        self._columns = [design.columns_of(features) for features, _ in models]
+        self._blocks = [design.blocks(columns) for columns in self._columns]
+        self._penalties = [penalty for _, penalty in models]
+        self._traces: list[list[float]] = [[] for _ in models]
+        self._rounds = self._passes = 0
+
+    def run(self, slack: float, parent: Fitted | None) -> list[Fitted]:
+        """A logistic fit starts near its `parent`, and ends once a step promises less than `slack`."""
+        whole, targets = self._design.gram, range(len(self._design.targets))
+        grams = (whole if len(each) == len(whole) else whole[np.ix_(each, each)] for each in self._columns)
+        solvers = {(k, t): self._solver(k, t, gram, slack, parent) for k, gram in enumerate(grams) for t in targets}
+        fits = in_lockstep(solvers, self._answer)
+        self._trace({problem: fit.violation for problem, fit in fits.items() if fit.violation is not None})
+        predictors = (
+            [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
+            for k, columns in enumerate(self._columns)
+        )
+        return [
+            Fitted(*model, each, trace, self._rounds, self._passes)
+            for model, each, trace in zip(self._models, predictors, self._traces, strict=True)
+        ]
+
+    def _solver(
+        self, k: int, target: int, gram: Floats, slack: float, parent: Fitted | None
+    ) -> Generator[Step | Pass, Any, Fit]:
+        design, penalty = self._design, self._penalties[k]
+        with_target, blocks = design.with_targets[self._columns[k], target], self._blocks[k]
+        share = design.targets[target].mean
+        if not len(gram):
+            return Fit(np.log(share / (1 - share)) if design.logistic else 0.0, with_target, Status.CONVERGED)
+        if design.logistic:
+            start = self._inherited(parent.predictors[target], self._columns[k], gram) if parent else None
+            fit = yield from logistic(gram, with_target, share, penalty, blocks, start, slack)
+        else:
+            # The target is standardised too, which divides the coefficients, and so l1, by its scale.
+            scaled = Penalty(penalty.l1 / design.targets[target].scale, penalty.l2)
+            accuracy = max(ring.worst_error(design.layout.rows), 1e-8)
+            fit = yield from least_squares(Quadratic(gram, with_target, scaled), blocks, accuracy)
+        if fit.status is Status.SEPARABLE:
+            raise ColonnadeError(
+                "the classes are separable, so without a penalty the coefficients grow for ever; "
+                f"add one, such as --l2 {1 / design.layout.rows:.2g}"
+            )
+        if fit.status is Status.UNFINISHED:
+            raise ColonnadeError("the fit did not converge, as the classes are nearly separable; raise --l2")
+        return fit
+
+    def _inherited(self, parent: Predictor, columns: Indices, gram: Floats) -> Floats:
+        """The point whose scores are nearest to the parent's."""
+        kept = np.isin(parent.columns, columns)
+        lost = self._design.gram[np.ix_(columns, parent.columns[~kept])] @ parent.coefficients[~kept]
+        ridged = gram + np.eye(len(gram)) / self._design.layout.rows
+        return np.append(parent.intercept, parent.coefficients[kept] + np.linalg.solve(ridged, lost))
+
+    def _answer(self, questions: Mapping[Problem, Step | Pass]) -> Mapping[Problem, Any]:
+        """Block rounds are cheap, so they go first, and the passes over the rows wait for one another."""
+        self._sites.progress("Fitting", self._rounds, 0)
+        if steps := {problem: step for problem, step in questions.items() if isinstance(step, Step)}:
+            if not self._design.logistic:
+                self._trace(
+                    {problem: step.penalty.violation(step.start, -step.pull) for problem, step in steps.items()}
+                )
+            return self._round(steps)
+        self._passes += 1
+        predictors = [
+            Predictor(target, self._columns[k], question.point[0], question.point[1:])
+            for (k, target), question in questions.items()
+            if isinstance(question, Pass)
+        ]
+        measured = passes.measure(self._sites, self._design, predictors)
+        self._trace(
+            {
+                (k, target): self._penalties[k].violation(predictor.coefficients, measurement.gradient[1:])
+                for (k, target), predictor, measurement in zip(questions, predictors, measured, strict=True)
+            }
+        )
+        return dict(zip(questions, measured, strict=True))
+
+    def _trace(self, violations: Mapping[Problem, float]) -> None:
+        for k, problems in groupby(violations, key=lambda problem: problem[0]):
+            self._traces[k].append(max(violations[problem] for problem in problems))
+
+    def _round(self, steps: Mapping[Problem, Step]) -> dict[Problem, Floats]:
+        """Send each site the pull on its blocks, and put the sites' solutions side by side."""
+        if self._rounds == self._limit:
+            raise ColonnadeError(f"the fit did not converge in {self._rounds} rounds; raise --l2 or --max-rounds")
+        self._rounds += 1
+        requests = [pb.Request(solve=pb.Solve()) for _ in self._sites.names]
+        for (k, _), step in steps.items():
+            for site, (request, block) in enumerate(zip(requests, self._blocks[k], strict=True)):
+                request.solve.blocks.add(
+                    columns=self._columns[k][block] - self._design.layout.columns(site).start,
+                    pull=step.pull[block].tobytes(),
+                    start=step.start[block].tobytes(),
+                    curvature=step.curvature,
+                    l1=step.penalty.l1,
+                    l2=step.penalty.l2,
+                )
+        solved = zip(*(reply.blocks.vectors for reply in self._sites.ask_each(requests)), strict=True)
+        return {problem: unpack(b"".join(blocks), np.float64) for problem, blocks in zip(steps, solved, strict=True)}
