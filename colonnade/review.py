@@ -81,7 +81,7 @@ def _is_sheet(file: Path) -> bool:
 
 def _read(file: Path, result: RankResult) -> Review:
     try:
-        table = open_table(file, "feature", "keep the sheet's header", Spelling(), title="it")
+        table = open_table(file, "feature", "keep the sheet's header", Spelling(sole_sheet=True), title="it")
     except ColonnadeError as error:
         raise ColonnadeError(f"{file}: {error}") from None
     if not (decision := table.find("decision")):

@@ -8,6 +8,7 @@ from coordinator.features import Feature, Features, by_site
 from coordinator.jobs import Check, Job
 from coordinator.results import Alignment, CheckResult, Coverage, Result
 from coordinator.sites import Sites
+from optimizer.clustering import Clustering
 from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.cores import slices
@@ -15,6 +16,7 @@ from protocol.errors import ColonnadeError
 from protocol.keys import join
 
 _CELLS_PER_REQUEST = 1 << 26
+_ALIKE = 1.5  # A design effect that is worth a note.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Federation:
     """Changes if any site's file or policy does."""
     split: Container[str] = ()
     """The names, in lower case, of the column that decides the holdout."""
+    clustering: Clustering = field(default_factory=Clustering)
     notes: list[str] = field(default_factory=list)
     """What the analyst should know besides the result. Each phase may add to it."""
     modelled: dict[Feature, int] = field(default_factory=dict)
@@ -83,7 +86,14 @@ def align(sites: Sites, job: Job) -> Federation:
         notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
     alignment = Alignment(coverage(sites.names, opened), shared, *kept[0].rows)
     editions = join(*(table.edition for table in opened))
-    return Federation(sites, features, alignment, _settle_labels(sites, opened, job), editions, apart, notes)
+    kind = _settle_labels(sites, opened, job)[owner or 0]
+    clustering = Clustering(max(kind.design_effect, 1), kind.follows_groups)
+    if clustering.effect >= _ALIKE:
+        notes.append(
+            f"Rows with the same {job.split} are alike in {job.label}, so {clustering.effect:,g} rows may be worth "
+            "no more than one. The scores' intervals allow for that."
+        )
+    return Federation(sites, features, alignment, kind.classes, editions, apart, clustering, notes)
 
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
@@ -218,7 +228,7 @@ def agree_key(sites: Sites) -> None:
     sites.ask_each([pb.Request(agree=pb.Agree(secrets=pb.Envelopes(sealed=each))) for each in received])
 
 
-def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> bool:
+def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> dict[int, pb.LabelKind]:
     """Pass the sealed labels to the sites that lack them, and learn whether they are classes."""
     holders = _holders(opened)
     holder = max(holders, key=lambda site: opened[site].shares_label)
@@ -231,4 +241,4 @@ def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> bool:
     order = sorted(range(len(sites)), key=lambda site: site not in holders)
     adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=job.classes) for site in order}
     replies = sites.ask({site: pb.Request(adopt_labels=adoption) for site, adoption in adoptions.items()})
-    return replies[holder].label_kind.classes
+    return {site: reply.label_kind for site, reply in replies.items()}

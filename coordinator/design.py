@@ -123,6 +123,11 @@ def build(
     encoded = [reply.encoded for reply in sites.ask_all(request)]
     if rare := encoded[0].withheld_targets:
         federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
+    if encoded[0].new_classes:
+        federation.note(
+            "Some held-out rows are of a class that no training row has. No model can predict it, and the scores "
+            "count those rows among the rest, as negatives."
+        )
     federation.modelled.update(widths)
 
     layout = products.Layout(federation.alignment.training, tuple(len(site.columns) for site in encoded))

@@ -26,6 +26,7 @@ class Fitter:
 
     def __init__(self, federation: Federation, design: Design, job: Fitting) -> None:
         self._sites, self._alignment, self._design, self._job = federation.sites, federation.alignment, design, job
+        self._effect = federation.clustering.effect
 
     @property
     def penalty(self) -> Penalty:
@@ -71,7 +72,11 @@ class Fitter:
         if not self._alignment.validation:
             return None
         scores = [each for each in map(metrics.over_targets, self.histograms(models, pb.VALIDATION)) if each]
-        return scores or None
+        return [*map(self.reported, scores)] or None
+
+    def reported(self, scores: metrics.Metrics) -> metrics.Metrics:
+        """With an interval that allows for groups. Choices go without, since groups move rival models alike."""
+        return metrics.widened(scores, self._effect)
 
     def score(self, models: Sequence[Fitted], row_set: pb.RowSet) -> list[metrics.Metrics]:
         return [self.metrics_of(each, row_set) for each in self.histograms(models, row_set)]

@@ -35,6 +35,8 @@ class Job:
         for key in ("label", "group", "date", "features", "keep", "drop", "baseline"):
             if (names := getattr(self, key, None)) is not None:
                 object.__setattr__(self, key, _as_text(names))
+        if self.cutoff is not None:  # It may come as a date, a time stamp or a number.
+            object.__setattr__(self, "cutoff", str(self.cutoff).removesuffix(" 00:00:00"))
         for option, name in (("--label", self.label), ("--group", self.group), ("--date", self.date)):
             if name is not None:
                 require(0 < len(name) <= _LONGEST_NAME, f"{option} must be a name of 1 to {_LONGEST_NAME:,} characters")
@@ -222,9 +224,9 @@ def _as_text(names: Any) -> str | list[str]:
 
 
 def _is_cutoff(text: str | None) -> bool:
-    if text is None or re.fullmatch(r"-?\d{1,20}(\.\d{1,20})?", str(text), re.ASCII):
-        return text is None or isinstance(text, str)
+    if text is None or re.fullmatch(r"-?\d{1,20}(\.\d{1,20})?", text, re.ASCII):
+        return True
     try:
         return datetime.date.fromisoformat(text).isoformat() == text
-    except (ValueError, TypeError):
+    except ValueError:
         return False

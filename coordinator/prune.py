@@ -36,6 +36,9 @@ class Pruner:
     def __init__(self, federation: Federation, job: Run, ranked: RankResult) -> None:
         self._federation, self._ranked, offer = federation, ranked, federation.features
         self._corrected = job.corrected
+        self._training_rows = federation.clustering.evidence_of(federation.alignment.training)
+        self._validation_rows = federation.clustering.evidence_of(federation.alignment.validation)
+        self._barred = {*ranked.drop, *(flag.feature for flag in ranked.flagged if flag.left_out)}
         self._today = federation.named(job.baseline)
         features = [offer.get(entry.feature) for entry in ranked.ranking]
         self._lineup = lineup = line_up(federation, features, federation.named(job.keep), self._today, job.splines)
@@ -54,13 +57,19 @@ class Pruner:
         predictive = self._predictive(trials, shown)
         best = choices[pruning.smallest_adequate([trial.validation for trial in trials])]
         head, bent = best if predictive else (lineup.ranked[: lineup.forced], False)
-        top, thinning = self._thin(head, bent)
+        smallest = max(lineup.forced, 1)
+        if restored := self._restored(head, bent, shown):
+            whole, predictive = [*head, *restored], True
+            bent = self._needs_splines(whole)
+            top, thinning = self._thin(whole, bent, pruning.sizes(len(whole), smallest)[:-1])
+        else:
+            top, thinning = self._thin(head, bent, pruning.thinner(len(head), smallest))
         chosen = self._settle(top, needs_splines=bent)
         finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]
         contributions = self._contributions(chosen.fitted, top)
 
         histograms = list(self._fitter.histograms([each.fitted for each in finalists], pb.TEST))
-        tests = [self._fitter.metrics_of(each, pb.TEST) for each in histograms]
+        tests = [self._fitter.reported(self._fitter.metrics_of(each, pb.TEST)) for each in histograms]
         return RunResult(
             informative=predictive or shown,
             predictive=predictive,
@@ -71,10 +80,11 @@ class Pruner:
                 for features, (line, other) in zip(sets, curve, strict=True)
             ],
             top=len(head),
+            restored=_names(restored),
             thinning=thinning,
             chosen=_names(top),
             splines=_names([feature for feature in chosen.fitted.features if feature.form]),
-            validation=chosen.validation,
+            validation=self._fitter.reported(chosen.validation),
             test=tests[0],
             model=publish(federation, self._design, chosen.fitted),
             effects=effects(self._design, chosen.fitted),
@@ -98,19 +108,19 @@ class Pruner:
         return [self._trials[key] for key in keys]
 
     def _evidence(self, trial: _Trial, rival: _Trial) -> float:
-        return pruning.evidence(trial.validation, rival.validation, self._federation.alignment.validation)
+        return pruning.evidence(trial.validation, rival.validation, self._validation_rows)
 
     def _training_rows_show_a_signal(self) -> bool:
         """In a correlation or, where no line can use it, in the ranking."""
         columns, ranking = self._design, self._ranked.ranking
         strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
         tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
-        bits, rows = max(max(each.relevance, each.relevance - each.redundancy) for each in ranking), columns.layout.rows
+        bits, rows = max(max(each.relevance, each.relevance - each.redundancy) for each in ranking), self._training_rows
         return pruning.beyond_chance(strongest, rows, tries) or pruning.overwhelming(bits, rows, self._corrected)
 
     def _predictive(self, trials: Sequence[_Trial], shown: bool) -> bool:
         """A few validation rows can prove little, so clear training rows need only their assent."""
-        [constant], columns, rows = self._try([[]]), self._design, self._federation.alignment.validation
+        [constant], columns, rows = self._try([[]]), self._design, self._validation_rows
         evidence = max(self._evidence(trial, constant) for trial in trials)
         if evidence > (0 if shown else _FOR_ANY_SIGNAL):
             return True
@@ -118,10 +128,24 @@ class Pruner:
         auc = max(trial.validation.get("auc", 0) for trial in trials)
         return columns.logistic and pruning.auc_beyond_chance(auc, [each.mean for each in columns.targets], rows)
 
-    def _thin(self, head: list[Feature], bent: bool) -> tuple[list[Feature], list[ThinPoint]]:
+    def _restored(self, head: list[Feature], bent: bool, shown: bool) -> list[Feature]:
+        """The rest of the baseline, if the top falls short without it: a ranking misses what works only together."""
+        rest = [each for each in self._lineup.baseline if each not in head and each.name not in self._barred]
+        if not rest:
+            return []
+        whole = [*head, *rest]
+        alone, *joined = self._try([self._lineup.bent(head) if bent else head, whole, self._lineup.bent(whole)])
+        falls_short = pruning.smallest_adequate([trial.validation for trial in (alone, *joined)]) > 0
+        return rest if falls_short and self._predictive(joined, shown) else []
+
+    def _needs_splines(self, features: list[Feature]) -> bool:
+        trials = self._try([features, self._lineup.bent(features)])
+        return pruning.smallest_adequate([trial.validation for trial in trials]) > 0
+
+    def _thin(self, head: list[Feature], bent: bool, sizes: list[int]) -> tuple[list[Feature], list[ThinPoint]]:
         """A ranking's top holds noise and near-copies too. They go, weakest first, while that costs next to nothing."""
         shape: Callable[[list[Feature]], list[Feature]] = self._lineup.bent if bent else list
-        if not (sizes := pruning.thinner(len(head), max(self._lineup.forced, 1))):
+        if not sizes:
             return head, []
         [whole], columns = self._try([shape(head)]), self._design
         own = whole.fitted.predictors[0].columns
@@ -155,14 +179,13 @@ class Pruner:
 
     def _baseline(self, trial: _Trial, test: Metrics, top: Sequence[Feature]) -> Baseline:
         today = _names(self._today)
-        barred = {*self._ranked.drop, *(flag.feature for flag in self._ranked.flagged if flag.left_out)}
         return Baseline(
             features=today,
-            barred=[name for name in today if name in barred],
+            barred=[name for name in today if name in self._barred],
             kept=_names([feature for feature in top if feature in self._today]),
             dropped=_names([feature for feature in self._today if feature not in top]),
             added=_names([feature for feature in top if feature not in self._today]),
-            validation=trial.validation,
+            validation=self._fitter.reported(trial.validation),
             test=test,
             model=publish(self._federation, self._design, trial.fitted),
         )

@@ -61,7 +61,7 @@ class Flag:
     feature: str
     reason: str
     share: float
-    """Of the label's entropy."""
+    """Of the label's entropy, or of one class's against the rest."""
     left_out: bool
 
 
@@ -177,6 +177,8 @@ class RunResult(RankResult):
     curve: Sequence[CurvePoint]
     top: int
     """The size chosen on the curve."""
+    restored: Sequence[str] = field(default_factory=list)
+    """The rest of the baseline, where that top falls clearly short without it."""
     thinning: Sequence[ThinPoint]
     """Those features, less the weakest."""
     chosen: Sequence[str]

@@ -1,6 +1,7 @@
 """How nearly one column determines the label."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optimizer.arrays import Codes, Floats
 from optimizer.binning import MAX_BINS, bin_at, bin_edges, bin_numbers, in_order
@@ -8,6 +9,7 @@ from optimizer.information import entropy, mutual_information
 
 _ROWS_PER_BIN = 20
 _QUARTERS = 4
+_CLASS = 30  # Rows. Among many columns, some will mark out a smaller class by chance.
 
 
 def bins_for(rows: int) -> int:
@@ -31,3 +33,17 @@ def share_of_numbers(values: Floats, label: Codes) -> float:
     edges = [np.append(own[:1], bin_edges(own, max(bins // len(classes), 1))) for own in classes if len(own)]
     by_class = bin_at(values, np.unique(np.concatenate([values[:0], *edges]))[:MAX_BINS])
     return max(share(bin_numbers(values, bins), label), share(by_class, label))
+
+
+def share_of_categories(categories: NDArray[np.int32], label: Codes) -> float:
+    """For any number of them: half the rows say which class goes with each, and the other half are the test."""
+    taught = np.full(categories.max() + 1, MAX_BINS, np.uint8)
+    taught[categories[::2]] = label[::2]
+    return share(taught[categories[1::2]], label[1::2].copy())
+
+
+def share_of_one_class(marked: NDArray[np.bool_], label: Codes) -> float:
+    """Of the class, against the rest, that the marked or the unmarked rows come nearest to being."""
+    likeliest = (np.bincount(label[rows], minlength=1).argmax() for rows in (marked, ~marked))
+    classes = ((label == code).view(np.uint8) for code in likeliest)
+    return max((share(marked.view(np.uint8), each) for each in classes if each.sum() >= _CLASS), default=0)

@@ -105,6 +105,15 @@ def over_targets(histograms: Sequence[Histogram]) -> Metrics | None:
     return means | spreads | {"low": means[centre] - spreads["low"], "high": means[centre] + spreads["high"]}
 
 
+def widened(metrics: Metrics, effect: float) -> Metrics:
+    """For rows that come in groups, whose variance is `effect` times that of independent ones."""
+    if effect == 1:
+        return metrics
+    centre, top = (metrics["auc"], 1.0) if "auc" in metrics else (metrics["rmse"], np.inf)
+    ends = {end: min(max(centre + (metrics[end] - centre) * effect**0.5, 0.0), top) for end in ("low", "high")}
+    return metrics | ends | {"standard_error": metrics["standard_error"] * effect**0.5}
+
+
 def loss_of(metrics: Metrics) -> float:
     return metrics["log_loss"] if "log_loss" in metrics else metrics["rmse"]
 

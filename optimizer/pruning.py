@@ -58,23 +58,23 @@ def smallest_adequate(curve: Sequence[Metrics]) -> int:
     return next(position for position, merit in enumerate(merits) if merit >= bar)
 
 
-def evidence(model: Metrics, rival: Metrics, rows: int) -> float:
+def evidence(model: Metrics, rival: Metrics, rows: float) -> float:
     """The log of the likelihood ratio on held-out rows. If the rival is right, chance beats x once in eˣ times."""
     if "log_loss" in model:
         return rows * (rival["log_loss"] - model["log_loss"])
     return rows * (math.log(max(rival["rmse"], 1e-300)) - math.log(max(model["rmse"], 1e-300)))
 
 
-def beyond_chance(correlation: float, rows: int, tries: int) -> bool:
+def beyond_chance(correlation: float, rows: float, tries: int) -> bool:
     """Whether the highest of so many correlations is above what noise reaches once in a thousand times."""
     return abs(correlation) * rows**0.5 > -NormalDist().inv_cdf(0.0005 / tries)
 
 
-def auc_beyond_chance(auc: float, shares: Sequence[float], rows: int) -> bool:
+def auc_beyond_chance(auc: float, shares: Sequence[float], rows: float) -> bool:
     """By four of Mann and Whitney's standard errors. `shares` has each target's share of the rows."""
     return auc - 0.5 > 4 * sum(1 / (12 * rows * share * (1 - share)) for share in shares) ** 0.5 / len(shares)
 
 
-def overwhelming(bits: float, rows: int, corrected: bool) -> bool:
+def overwhelming(bits: float, rows: float, corrected: bool) -> bool:
     """Whether mutual information is more than noise gives even in a table of 250 by 16 bins."""
     return 2 * rows * math.log(2) * bits > (1000 if corrected else 5000)

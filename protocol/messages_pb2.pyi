@@ -305,10 +305,14 @@ class AdoptLabels(_message.Message):
     def __init__(self, labels: _Optional[_Union[Envelopes, _Mapping]] = ..., classes: _Optional[bool] = ...) -> None: ...
 
 class LabelKind(_message.Message):
-    __slots__ = ("classes",)
+    __slots__ = ("classes", "design_effect", "follows_groups")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    DESIGN_EFFECT_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWS_GROUPS_FIELD_NUMBER: _ClassVar[int]
     classes: bool
-    def __init__(self, classes: _Optional[bool] = ...) -> None: ...
+    design_effect: float
+    follows_groups: bool
+    def __init__(self, classes: _Optional[bool] = ..., design_effect: _Optional[float] = ..., follows_groups: _Optional[bool] = ...) -> None: ...
 
 class Relevance(_message.Message):
     __slots__ = ("bins", "corrected", "columns", "by_class")
@@ -343,12 +347,14 @@ class Leaks(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Shares(_message.Message):
-    __slots__ = ("values", "gaps")
+    __slots__ = ("values", "gaps", "marks")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     GAPS_FIELD_NUMBER: _ClassVar[int]
+    MARKS_FIELD_NUMBER: _ClassVar[int]
     values: _containers.RepeatedScalarFieldContainer[int]
     gaps: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, values: _Optional[_Iterable[int]] = ..., gaps: _Optional[_Iterable[int]] = ...) -> None: ...
+    marks: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, values: _Optional[_Iterable[int]] = ..., gaps: _Optional[_Iterable[int]] = ..., marks: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Storage(_message.Message):
     __slots__ = ("columns",)
@@ -442,7 +448,7 @@ class Encode(_message.Message):
     def __init__(self, features: _Optional[_Iterable[_Union[Encode.Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ...) -> None: ...
 
 class Encoded(_message.Message):
-    __slots__ = ("columns", "targets", "withheld_targets")
+    __slots__ = ("columns", "targets", "withheld_targets", "new_classes")
     class Column(_message.Message):
         __slots__ = ("level", "mean", "scale", "bulk", "knots")
         LEVEL_FIELD_NUMBER: _ClassVar[int]
@@ -459,10 +465,12 @@ class Encoded(_message.Message):
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]
+    NEW_CLASSES_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
     targets: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
     withheld_targets: int
-    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ...) -> None: ...
+    new_classes: bool
+    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ..., new_classes: _Optional[bool] = ...) -> None: ...
 
 class Upload(_message.Message):
     __slots__ = ("chunk",)

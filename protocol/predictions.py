@@ -21,14 +21,16 @@ from protocol.keys import Key, Seat, join
 MAX_SCORES = 20_000_000
 """Rows times targets. Every part passes through the coordinator's memory."""
 
+FURTHEST = 2.0**56
+"""Of a site's part. It leaves room to add up 64."""
+
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
-_FURTHEST = 2.0**56  # Leaves room to add up 64 sites.
 _IDS = pa.schema({"id": pa.large_string()})
 
 
 def encode(key: Key, seat: Seat, scores: Floats) -> bytes:
     """In fixed point with 64 bits on each side, so that an outlier fits as well as an ordinary score."""
-    scores = scores.ravel().clip(-_FURTHEST, _FURTHEST)
+    scores = scores.ravel()
     whole = np.floor(scores)
     fraction = np.minimum(scores - whole, np.nextafter(1, 0)) * 2.0**64
     plain = np.stack([whole.astype(np.int64).view(np.uint64), fraction.astype(np.uint64)])

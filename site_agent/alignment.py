@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from optimizer.arrays import Indices
+from optimizer.clustering import Clustering
 from protocol import ids
 from protocol import messages_pb2 as pb
 from protocol.arrays import unpack
@@ -22,6 +23,8 @@ from site_agent.policy import Policy
 from site_agent.row_sets import RowSets
 from site_agent.table import Table, open_table
 from site_agent.words import tidy
+
+_RANKS = 16  # They stand for a numeric label, so that no outlier counts for much.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Cohort:
     label: str
     labels: Labels
     classes: bool
+
+    @property
+    def kind(self) -> pb.LabelKind:
+        if (groups := self.rows.sets.groups) is None:
+            return pb.LabelKind(classes=self.classes)
+        training = self.rows.of(pb.TRAINING)
+        found = Clustering.of(groups[training], self.labels.codes(training, self.classes, _RANKS), not self.classes)
+        return pb.LabelKind(classes=self.classes, design_effect=found.effect, follows_groups=found.wholly)
 
 
 def open_data(policy: Policy) -> Table:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 import clevercsv
@@ -22,10 +22,10 @@ from site_agent import scratch, unpacking
 from site_agent.numerals import decimal_marks
 from site_agent.policy import Spelling
 from site_agent.unpacking import Bytes
-from site_agent.words import MAX_CELL, tidy
+from site_agent.words import MAX_CELL, NO_NUMBER, tidy
 
 MAX_COLUMNS = 100_000
-_HEADER_WITHIN = 50  # Rows.
+_HEADER_WITHIN, _TITLES = 50, 4  # Rows.
 _SAMPLE, _HEAD, _LARGE = 1 << 14, 1 << 24, 1 << 24  # Bytes.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _GAPS = ["", "?", "NA", "N/A", "NULL", "null", "NaN", "nan"]
@@ -118,6 +118,7 @@ class Delimited:
         if not any(map(any, rows)):
             raise ColonnadeError(f"{title} is empty, so it has no header; export it again")
         position = _first_full(rows)
+        position += 0 if header else _wide_titles(rows[position:], landmarks)
         names, width = rows[position], max(map(len, rows[position:]))
         if header:
             if len(header) > width or any(any(row[len(header) :]) for row in rows[position:]):
@@ -198,6 +199,16 @@ def _first_full(rows: Sequence[list[str]]) -> int:
     full = [position for position, places in enumerate(filled) if 2 * len(places) > max(map(len, filled))]
     reach = statistics.median_high(filled[position][-1] for position in full) if full else 0
     return next((position for position in full if filled[position][-1] >= reach), 0)
+
+
+def _wide_titles(rows: Sequence[list[str]], landmarks: Sequence[str]) -> int:
+    """A title with separators in it can span the table. The header is then a row of words alone, above numbers."""
+    for position, (row, below) in enumerate(pairwise(rows[: _TITLES + 2])):
+        if not {*landmarks}.isdisjoint(map(str.casefold, row)):
+            numbered = [name for name, cell in zip(row, below, strict=False) if name and _PLAIN_NUMBER.fullmatch(cell)]
+            words = all(name[0].isalpha() and name.casefold() not in NO_NUMBER for name in row if name)
+            return position if words and numbered else 0
+    return 0
 
 
 def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:

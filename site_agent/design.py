@@ -127,10 +127,15 @@ class Designer:
             columns=_describe(term for encoding in encodings.values() for term in encoding.terms),
             targets=_describe(Term(scaling, name) for name, scaling in scalings.items()),
             withheld_targets=withheld,
+            new_classes=self._cohort.classes and self._rows_of_new_classes() >= self._rules.min_count,
         )
         standardised = np.stack([scalings[name].apply(values) for name, values in targets.items()])
         ids = self._cohort.rows.ids.take(self._order)
         return Design(layout, ids, columns, standardised, self._row_sets, summary, encodings, request.logistic)
+
+    def _rows_of_new_classes(self) -> int:
+        training, held_out = np.split(self._cohort.labels.values[self._order], [self._training_rows])
+        return int(np.count_nonzero(~np.isin(held_out, np.unique(training))))
 
     def _admit(self, features: Sequence[pb.Encode.Feature]) -> Layout:
         widths = [0] * self._seat.sites

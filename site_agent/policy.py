@@ -35,6 +35,8 @@ class Spelling:
     decimal: str | None = None
     """The decimal mark: a point or a comma."""
     day_first: bool | None = None
+    sole_sheet: bool = False
+    """A workbook with the table on several tabs is refused."""
     header: Sequence[str] = ()
     """The column names of a text file that has none, or has unusable ones."""
 

@@ -1,4 +1,4 @@
-"""A site's part in ranking: bins, relevance, leaks, and its half of each pair."""
+"""A site's part in ranking: bins, relevance, and its half of each pair."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from optimizer import leaks
 from optimizer.binning import MAX_BINS
 from optimizer.information import entropy, pair_information
 from protocol import messages_pb2 as pb
@@ -18,8 +17,6 @@ from protocol.chunks import check_demand
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, join
 from site_agent.alignment import Cohort
-from site_agent.cells import Column, Text, gaps_of
-from site_agent.encoding import bins_of
 from site_agent.policy import Policy
 from site_agent.shards import Crew, Half, Plan, Shard, Whole
 
@@ -127,22 +124,6 @@ class Bins:
             return self._crew.call(self._plan, method, work)
         assert self._shard
         return [method(self._shard, work[0])]
-
-
-def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
-    """With bins of its own, so that a flag does not depend on the job's."""
-    offer = cohort.rows.offer
-    label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.label_bins(len(offer.training)))
-
-    def measure(column: Column) -> tuple[float, float]:
-        if isinstance(column, Text):
-            shown = leaks.share(bins_of(column, 0, offer.rules), label)
-        else:
-            shown = leaks.share_of_numbers(column, label)
-        return shown, leaks.share(gaps_of(column).view(np.uint8), label)
-
-    shares = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 2))).astype(int)
-    return pb.Shares(values=shares[:, 0], gaps=shares[:, 1])
 
 
 def _gathered(parts: Sequence[tuple[Any, Any]]) -> bytes:

@@ -25,6 +25,8 @@ class RowSets:
     """Of groups or, with a cutoff, of dates. Its site decides the sets, and they are `given`."""
     cutoff: str = ""
     given: Codes | None = None
+    groups: Indices | None = None
+    """Each row's, by number, at the site that owns them."""
 
     @classmethod
     def by_id(cls, names: pa.Array, holdout: float, column: str = "", cutoff: str = "") -> "RowSets":
@@ -36,11 +38,12 @@ class RowSets:
             values, first = _ordered(table, name, self.cutoff)
             late, lacking = values[positions] >= first, np.isnan(values[positions])
             codes = np.where(late, np.where(self.draws < 0.5, pb.TEST, pb.VALIDATION), pb.TRAINING).astype(np.uint8)
-        else:
-            groups = pc.utf8_lower(table.keys(name).take(positions))
-            lacking = pc.equal(groups, "").to_numpy(zero_copy_only=False)
-            codes = RowSets(np.where(lacking, self.draws, ids.uniform("group", groups)), self.holdout).codes
-        return replace(self, given=codes), int(lacking.sum())
+            return replace(self, given=codes), int(lacking.sum())
+        names = pc.utf8_lower(table.keys(name).take(positions))
+        lacking = pc.equal(names, "").to_numpy(zero_copy_only=False)
+        draws = np.where(lacking, self.draws, ids.uniform("group", names))
+        groups = np.unique(draws, return_inverse=True)[1]
+        return replace(self, given=RowSets(draws, self.holdout).codes, groups=groups), int(lacking.sum())
 
     @property
     def rule(self) -> str:

@@ -11,10 +11,11 @@ from protocol.keys import Key
 from site_agent.alignment import Cohort, OpenSite, SharedRows
 from site_agent.design import Designer
 from site_agent.labels import Labels
+from site_agent.leaks import leak_shares
 from site_agent.ledger import Ledger
 from site_agent.models import Shelf, StoredModel
 from site_agent.policy import Policy
-from site_agent.ranking import Bins, leak_shares, own_columns
+from site_agent.ranking import Bins, own_columns
 from site_agent.scoring import Scorer
 from site_agent.shards import Crew
 from site_agent.training import Trainer
@@ -87,9 +88,9 @@ class Session:
                 return [request.recall.id or self._policy.id]
             case "predict":
                 return self._scorer.columns if self._scorer else []
-            case "keep":
+            case "keep" | "adopt_labels":
                 return [self._site.split, *label] if self._site and self._site.split else label
-            case "share_labels" | "adopt_labels":
+            case "share_labels":
                 return label
             case "relevance" | "survey" | "storage" | "leaks" | "store":
                 numbers = getattr(request, kind).columns
@@ -167,7 +168,7 @@ class Session:
         wanted = request.classes if request.HasField("classes") else None
         self._cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted))
         self._designer = Designer(self._cohort, self._policy, self._handshake.seat, self._identity, self._ledger)
-        return pb.LabelKind(classes=self._cohort.classes)
+        return self._cohort.kind
 
     def _compute(self, request: pb.Request, cohort: Cohort, key: Key) -> pb.Reply:
         """`key` belongs to this operation alone."""

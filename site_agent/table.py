@@ -176,7 +176,7 @@ def _open(
 
     def read() -> Delimited:
         return (
-            Delimited(read_workbook(source, title, landmarks), ",")
+            Delimited(read_workbook(source, title, landmarks, spelling.sole_sheet), ",")
             if workbook
             else Delimited.of(read_text(source, title), scratch)
         )

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,11 @@ _REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
 _UNCALCULATED = re.compile(rb'<c (?:(?!t="str")[^>])*><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(path: Path, title: str, landmarks: Sequence[str]) -> bytes:
-    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top."""
+def read_workbook(path: Path, title: str, landmarks: Sequence[str], sole: bool) -> bytes:
+    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top.
+
+    With `sole`, no second sheet may have one.
+    """
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     text = io.StringIO()
@@ -31,16 +35,19 @@ def read_workbook(path: Path, title: str, landmarks: Sequence[str]) -> bytes:
             sheets = (
                 book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) for name in shown
             )
-            chosen, wanted = list[list[Any]](), {name.strip().casefold() for name in landmarks}
-            for rows in filter(None, sheets):
-                if not wanted or any(str(cell).strip().casefold() in wanted for row in rows[:50] for cell in row):
-                    chosen = rows
-                    break
-                chosen = chosen or rows
-            csv.writer(text).writerows(map(_spelled, row) for row in chosen)
+            first = next(filter(None, sheets), [])
+            tables = (rows for rows in chain([first], sheets) if _has_any(rows, landmarks))
+            csv.writer(text).writerows(map(_spelled, row) for row in next(tables, first))
+            if sole and next(tables, None):
+                raise ColonnadeError(f"{title} has several tabs with a column {landmarks[0]!r}; keep only one")
     except (CalamineError, zipfile.BadZipFile) as error:
         raise OSError from error
     return text.getvalue().encode() or b"\n"
+
+
+def _has_any(rows: list[list[Any]], landmarks: Sequence[str]) -> bool:
+    wanted = {name.strip().casefold() for name in landmarks}
+    return not wanted or any(str(cell).strip().casefold() in wanted for row in rows[:50] for cell in row)
 
 
 def _check_size(path: Path, title: str) -> None:

@@ -1,5 +1,6 @@
 """Leaks, near-copies, baselines, splines and noise."""
 
+import datetime
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.workloads import Discovery
-from colonnade import Budget, Rank, Run, split
+from colonnade import Budget, Rank, Run, Train, split
+from colonnade.display import findings
 from tests import pooled
 from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 
@@ -217,3 +219,106 @@ def test_a_signal_that_the_penalty_removes_is_not_called_noise(cli):
 def test_a_copy_of_the_label_is_flagged_on_a_few_dozen_rows():
     values = np.random.default_rng(0).normal(size=36)
     assert submit(write({"a": pd.DataFrame({"y": values, "x": values})}), Rank(label="y", holdout=0)).flagged
+
+
+def _only_together(seed, rows=3000):
+    random = np.random.default_rng(seed)
+    before, change, other, noise = random.normal(size=(4, rows))
+    today = pd.DataFrame({"before": 30 * before, "after": 30 * before + change, "idle": random.normal(size=rows)})
+    return today, change, other, 0.4 * noise, pd.DataFrame(random.normal(size=(rows, 300))).add_prefix("w")
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+def test_baseline_features_that_work_only_together_are_kept(weight):
+    today, change, other, noise, idle = _only_together(weight)
+    label = change + weight * other + noise > 0
+    result = submit(
+        write({"a": today.assign(y=label), "b": idle.assign(other=other)}), Run(label="y", baseline=["a.*"])
+    )
+    assert result.predictive
+    assert {*result.chosen} == {"a.before", "a.after", *["b.other"] * weight}
+    assert result.test["auc"] == pytest.approx(roc_auc_score(label, change + weight * other), abs=0.03)
+    assert "of today's features, so they joined it" in findings.thinning(result)
+
+
+def test_a_dropped_baseline_feature_is_not_restored():
+    today, change, _, noise, idle = _only_together(0)
+    files = write({"a": today.assign(y=change + noise > 0), "b": idle})
+    result = submit(files, Run(label="y", baseline=["a.*"], drop=["after"]))
+    assert result.chosen == []
+    assert "but those that are dropped" in findings.decision(result, "y")[0]
+
+
+def _in_groups(seed, groups, rows=3000):
+    random = np.random.default_rng(seed)
+    member = random.integers(groups, size=rows)
+    traits = pd.DataFrame(random.normal(size=(groups, 21))[member]).add_prefix("w")
+    return member, traits.pop("w20"), traits, random.normal(size=(2, rows))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_that_follows_the_groups_is_not_informative(seed):
+    member, hidden, traits, _ = _in_groups(seed, 100)
+    files = write({"a": pd.DataFrame({"y": hidden > 0, "g": member}), "b": traits})
+    result = submit(files, Run(label="y", group="g"))
+    assert (result.informative, result.chosen) == (False, [])
+
+
+@pytest.mark.parametrize(("groups", "own"), [(30, 1), (300, 0)])
+def test_groups_widen_the_interval_by_the_design_effect_and_hide_no_real_feature(groups, own):
+    member, hidden, traits, (x, noise) = _in_groups(1, groups)
+    label = hidden + own * (x + noise) > 0
+    files = write({"a": pd.DataFrame({"y": label, "g": member}), "b": traits.assign(x=x if own else hidden + noise)})
+    result = submit(files, Run(label="y", group="g"))
+    assert "b.x" in result.chosen
+    # Kish: 1 + (rows in a group − 1) × the correlation within groups, which is (2/π)·asin(1/3) for the signs.
+    effect = 1 + 3000 / groups * (2 / np.pi * np.arcsin(1 / 3) if own else 1)
+    [point] = (point for point in result.curve if point.size == len(result.chosen))
+    assert (result.validation["standard_error"] / point.validation["standard_error"]) ** 2 == pytest.approx(effect, 0.4)
+    assert any("alike in y" in note for note in result.notes)
+
+
+def test_a_column_that_marks_out_one_of_many_classes_is_flagged():
+    random = np.random.default_rng(0)
+    label, (noise, more) = (
+        random.choice(["paid", "late", "default"], 4000, p=[0.6, 0.37, 0.03]),
+        random.random((2, 4000)),
+    )
+    columns = {
+        "recovered": np.where(label == "default", noise, np.nan),
+        "days_late": np.where(label == "paid", 0, 1 + noise),
+        "symptom": (label == "late") ^ (more < 0.03),
+    }
+    flagged = submit(write({"a": pd.DataFrame({"y": label, **columns})}), Rank(label="y")).flagged
+    assert {flag.feature for flag in flagged} == {"a.recovered", "a.days_late"}
+
+
+def test_text_with_more_categories_than_bins_is_flagged_if_they_give_the_label_away():
+    random = np.random.default_rng(0)
+    label, code = random.integers(2, size=20_000), random.integers(300, size=20_000)
+    hint = label ^ (random.random(20_000) < 0.15)
+    columns = {
+        name: [f"{a}x{b}" for a, b in zip(part, code, strict=True)] for name, part in (("leak", label), ("hint", hint))
+    }
+    flagged = submit(write({"a": pd.DataFrame({"y": label, **columns})}), Rank(label="y")).flagged
+    assert [flag.feature for flag in flagged] == ["a.leak"]
+
+
+@pytest.mark.parametrize("baseline", [[], ["n0"]])
+def test_the_decision_doubts_a_score_that_rests_on_a_kept_leak(baseline):
+    files = deal(mixed_table(0).assign(leak=lambda t: t.y), 1)
+    evidence = findings.decision(submit(files, Run(label="y", keep=["leak"], baseline=baseline)), "y")[1]
+    assert "too good to be true if the leak through s0.leak" in evidence
+    assert "clear gain" not in evidence
+
+
+@pytest.mark.parametrize("cutoff", [datetime.date(2021, 3, 1), pd.Timestamp("2021-03-01")])
+def test_a_class_that_begins_after_the_cutoff_is_pointed_out(cutoff):
+    table = mixed_table(0).assign(
+        day=pd.date_range("2020-01-01", periods=600), y=lambda t: np.where(t.n0 > 0, "a", "b")
+    )
+    job = Train(label="y", features=["n1"], date="day", cutoff=cutoff)
+    assert job.cutoff == "2021-03-01"
+    assert not submit(deal(table, 1), job).notes
+    table.loc[550:, "y"] = "new"
+    assert "no training row has" in submit(deal(table, 1), job).notes[0]

@@ -177,3 +177,5 @@ def test_new_cells_that_are_ambiguous_are_read_as_in_training_and_a_change_of_ki
     assert predicted(cli, [])[1].prediction[1] == pytest.approx(150 + 31)
     Path("a.csv").write_text("id,x,day\n1,1.5,20260201\n")
     cli("predict", "run").fails_with("'day' held dates in training")
+    Path("a.csv").write_text("id,x,day\n1,1e300,13/02/2026\n")
+    cli("predict", "run").fails_with("'x' has values too far beyond")

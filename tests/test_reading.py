@@ -45,6 +45,7 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "title": "Export, by id,\n,,\n" + CLEAN,
+    "title that spans the table": "Export, by bank, 2024\n" + CLEAN,
     "blank rows": CLEAN.replace("\n8", "\n\n8") + ",,\n\n",
     "short rows": CLEAN.replace("-0.25,", "-0.25"),
     "trailing separators": CLEAN.replace("\n", ",\n"),

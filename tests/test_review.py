@@ -117,3 +117,10 @@ def test_a_renamed_sheet_is_read_and_a_lost_one_is_missed(cli, ranked):
     assert "0 keep and 1 drop" in cli("prune", "run").err
     marked(ranked, a_x0="keep", x0="drop").to_excel("run/review (1).xlsx")
     cli("prune", "run").fails_with("row", "'x0' is dropped, and a.x0 is kept")
+
+
+def test_marks_on_a_copied_tab_are_not_passed_over(cli, ranked):
+    book = openpyxl.load_workbook("run/review.xlsx")
+    book.copy_worksheet(book.active).cell(3, 2, "drop")
+    book.save("run/review.xlsx")
+    cli("prune", "run").fails_with("review.xlsx", "several tabs")

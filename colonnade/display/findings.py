@@ -22,7 +22,8 @@ def decision(result: RankResult, label: str) -> list[str]:
         return [f"Of {offered}, the ranking for {label} begins with {first}.", "No model has been fitted yet."]
     key, rows = measure_of(result.test), f"On {result.alignment.test:,} untouched test rows"
     if not result.predictive:
-        rest = " but those that are flagged" if any(flag.left_out for flag in result.flagged) else ""
+        out = ["flagged"] * any(flag.left_out for flag in result.flagged) + ["dropped"] * bool(result.drop)
+        rest = f" but those that are {' or '.join(out)}" if out else ""
         beaten = f"beat a constant by more than chance on {result.alignment.validation:,} validation rows"
         outcome = "only what the review kept is chosen" if result.chosen else "no feature is chosen"
         if not result.informative:
@@ -35,11 +36,13 @@ def decision(result: RankResult, label: str) -> list[str]:
             f"The training rows hold information about {label} that no model here can use, so {outcome}.",
             f"None {beaten}: {causes}.",
         ]
+    leaks = [flag.feature for flag in result.flagged if flag.feature in result.chosen]
+    doubt = f"but that is too good to be true if the leak through {listed(leaks, 4)} is real" if leaks else ""
     if not (baseline := result.baseline):
         sites = listed([each.site for each in result.contributions if each.chosen])
         return [
             f"Use {len(result.chosen):,} of the {offered} to predict {label}, from {sites}.",
-            f"{rows} that gives an {METRICS[key]} of {_with_interval(result.test)}.",
+            f"{rows} that gives an {METRICS[key]} of {_with_interval(result.test)}{doubt and ', '}{doubt}.",
         ]
     today, chosen = f"today's {count(len(baseline.features), 'feature')}", len(result.chosen)
     changes = f"keep {len(baseline.kept):,}, drop {len(baseline.dropped):,} and add {len(baseline.added):,}"
@@ -59,7 +62,7 @@ def decision(result: RankResult, label: str) -> list[str]:
     if {*baseline.barred} & {flag.feature for flag in result.flagged}:
         verdict = "but today's score is too good to be true if that leak is real"
     scores = f"from {_with_interval(baseline.test)} to {_with_interval(result.test)}"
-    return [advice, f"{rows} the {METRICS[key]} goes {scores}, {verdict}."]
+    return [advice, f"{rows} the {METRICS[key]} goes {scores}, {doubt or verdict}."]
 
 
 def ranking(result: RankResult) -> Table:
@@ -105,9 +108,12 @@ def curve(result: RunResult) -> Table:
 
 
 def thinning(result: RunResult) -> str:
-    if not (gone := result.top - len(result.chosen)):
-        return ""
-    return f"Of the top {result.top}, thinning left out {gone} that added next to nothing to the rest."
+    gone = result.top + len(result.restored) - len(result.chosen)
+    thinned = f"thinning left out {gone} that added next to nothing to the rest."
+    if not result.restored:
+        return f"Of the top {result.top}, {thinned}" * bool(gone)
+    joined = f"The ranking's top fell short without {len(result.restored):,} of today's features, so they joined it"
+    return f"{joined}, and then {thinned}" if gone else f"{joined}."
 
 
 def comparison(result: RunResult) -> Table:

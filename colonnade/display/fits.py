@@ -48,7 +48,7 @@ def pruning(result: RunResult, axes: Axes) -> None:
     if bent := {point.size: point.with_splines[key] for point in result.curve if point.with_splines}:
         axes.plot(list(bent), list(bent.values()), "s--", color=_COLOURS[2], markersize=3, label="with splines")
     if thinned := {point.size: point.validation[key] for point in result.thinning}:
-        label = f"top {result.top}, less the weakest"
+        label = f"top {result.top}{' and the baseline' * bool(result.restored)}, less the weakest"
         axes.plot(list(thinned), list(thinned.values()), ".:", color=ORANGE, label=label)
     if baseline := result.baseline:
         label = f"baseline ({len(baseline.features):,})"
