@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -56,19 +57,17 @@ class Simulation(Runner):
         origin = SiteFiles(files if len(files) == len(tables) else {}, ids, engine, settings).absolute()
         super().__init__(Identity.fresh(""), origin)
         self._files, self._progress, self._running = origin, progress, ExitStack()
-        folder = Path(tempfile.mkdtemp(prefix="colonnade-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self._models, self._scratch = Path(models or folder / "models").absolute(), folder / "scratch"
+        self._models = Path(models or tempfile.mkdtemp(prefix="colonnade-")).absolute()
+        if not models:
+            weakref.finalize(self, shutil.rmtree, self._models, ignore_errors=True)
 
-        self._policies = {}
+        self._policies: dict[str, Policy] = {}
         for name, table in tables.items():
             if isinstance(table, Path) and not table.exists():
                 raise ColonnadeError(f"site {name}: there is no file {table}; check the path given to --site")
             data, rules = table.absolute() if isinstance(table, Path) else table, Rules.read(policy, name)
             offer = id_of(for_site(id, name)), ["*"], ["*"]
-            self._policies[name] = Policy(
-                data, *offer, rules, splits=["*"], models=self._models / name, scratch=self._scratch / name, loaded={}
-            )
+            self._policies[name] = Policy(data, *offer, rules, splits=["*"], models=self._models / name, loaded={})
         self.transport: Transport | None = None
 
     def __enter__(self) -> Self:
@@ -91,7 +90,7 @@ class Simulation(Runner):
         """Stop the sites, and Ray if it was started for them. Another job would start them again."""
         self.transport = None
         self._running.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._policies = {name: replace(policy, loaded={}) for name, policy in self._policies.items()}
 
     def _start(self) -> Transport:
         if self.transport is None and self._files.engine == "inline":

@@ -18,6 +18,9 @@ class Worker:
     def __init__(self) -> None:
         self._held: tuple[tuple[str, int], Shard] | None = None
 
+    def release(self) -> None:
+        self._held = None
+
     def work(self, job: int, plan: Plan, method: Callable[[Shard, Any], list[Any]], part: Any) -> Any:
         try:
             if self._held is None or self._held[0] != (plan.name, job):
@@ -58,6 +61,7 @@ class RayCrew:
         self.size = size
         self._actors: list[Any] = []
         self._plan: Plan | None = None
+        self._shared: Any = None
         self._jobs = 0
 
     def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
@@ -77,3 +81,8 @@ class RayCrew:
         if errors := [answer for answer in answers.values() if isinstance(answer, ColonnadeError)]:
             raise errors[0]
         return [answers.get(k, []) for k in range(self.size)]
+
+    def release(self) -> None:
+        self._plan = self._shared = None
+        for actor in self._actors:
+            actor.release.remote()

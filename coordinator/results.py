@@ -177,7 +177,7 @@ class RunResult(RankResult):
     curve: Sequence[CurvePoint]
     top: int
     """The size chosen on the curve."""
-    restored: Sequence[str] = field(default_factory=list)
+    restored: Sequence[str]
     """The rest of the baseline, where that top falls clearly short without it."""
     thinning: Sequence[ThinPoint]
     """Those features, less the weakest."""

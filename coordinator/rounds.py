@@ -1,6 +1,6 @@
 """Fits several models side by side, so that they share their rounds of block coordinate descent and their passes."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -21,6 +21,8 @@ from protocol import messages_pb2 as pb
 from protocol import ring
 from protocol.arrays import unpack
 from protocol.errors import ColonnadeError
+
+_CELLS_AT_ONCE = 1 << 24
 
 Wanted = tuple[Sequence[Feature], Penalty]
 Problem = tuple[int, int]
@@ -47,14 +49,15 @@ class Rounds:
         self._blocks = [design.blocks(columns) for columns in self._columns]
         self._penalties = [penalty for _, penalty in models]
         self._traces: list[list[float]] = [[] for _ in models]
-        self._rounds = self._passes = 0
+        self._rounds = self._passes = self._last_round = 0
 
     def run(self, slack: float, parent: Fitted | None) -> list[Fitted]:
         """A logistic fit starts near its `parent`, and ends once a step promises less than `slack`."""
-        whole, targets = self._design.gram, range(len(self._design.targets))
-        grams = (whole if len(each) == len(whole) else whole[np.ix_(each, each)] for each in self._columns)
-        solvers = {(k, t): self._solver(k, t, gram, slack, parent) for k, gram in enumerate(grams) for t in targets}
-        fits = in_lockstep(solvers, self._answer)
+        targets, fits = range(len(self._design.targets)), dict[Problem, Fit]()
+        for batch in self._batches([(k, t) for k in range(len(self._models)) for t in targets]):
+            grams = {k: self._gram(k) for k in {k for k, _ in batch}}
+            self._last_round = self._rounds + self._limit
+            fits |= in_lockstep({(k, t): self._solver(k, t, grams[k], slack, parent) for k, t in batch}, self._answer)
         self._trace({problem: fit.violation for problem, fit in fits.items() if fit.violation is not None})
         predictors = (
             [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
@@ -64,6 +67,16 @@ class Rounds:
             Fitted(*model, each, trace, self._rounds, self._passes)
             for model, each, trace in zip(self._models, predictors, self._traces, strict=True)
         ]
+
+    def _batches(self, problems: Sequence[Problem]) -> Iterator[list[Problem]]:
+        """Each logistic solver holds Hessians of its own, so only so many run at once."""
+        cells = np.cumsum([len(self._columns[k]) ** 2 * self._design.logistic for k, _ in problems])
+        for _, batch in groupby(zip(problems, cells // _CELLS_AT_ONCE, strict=True), key=lambda each: each[1]):
+            yield [problem for problem, _ in batch]
+
+    def _gram(self, k: int) -> Floats:
+        whole, columns = self._design.gram, self._columns[k]
+        return whole if len(columns) == len(whole) else whole[np.ix_(columns, columns)]
 
     def _solver(
         self, k: int, target: int, gram: Floats, slack: float, parent: Fitted | None
@@ -127,8 +140,8 @@ class Rounds:
 
     def _round(self, steps: Mapping[Problem, Step]) -> dict[Problem, Floats]:
         """Send each site the pull on its blocks, and put the sites' solutions side by side."""
-        if self._rounds == self._limit:
-            raise ColonnadeError(f"the fit did not converge in {self._rounds} rounds; raise --l2 or --max-rounds")
+        if self._rounds == self._last_round:
+            raise ColonnadeError(f"the fit did not converge in {self._limit} rounds; raise --l2 or --max-rounds")
         self._rounds += 1
         requests = [pb.Request(solve=pb.Solve()) for _ in self._sites.names]
         for (k, _), step in steps.items():

@@ -9,7 +9,8 @@ import numpy as np
 from optimizer.arrays import Floats
 
 _BULK_SAMPLE = 1000
-_FURTHEST = 1e12  # Standard deviations. A held-out value beyond it must not overflow a score.
+FURTHEST = 1e12
+"""Standard deviations. A held-out value is held within so many, so that it cannot overflow a score."""
 
 
 @dataclass(frozen=True)
@@ -73,4 +74,4 @@ def _sums(values: Floats, unit: float, centre: float) -> tuple[int, float, float
 def _standardise(values: Floats, unit: float, centre: float, spread: float, out: Floats) -> None:
     for i in range(len(values)):
         standard = (values[i] * unit - centre) / spread
-        out[i] = min(max(standard, -_FURTHEST), _FURTHEST) if standard == standard else 0.0
+        out[i] = min(max(standard, -FURTHEST), FURTHEST) if standard == standard else 0.0

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -81,12 +81,14 @@ def write(path: Path, data: bytes) -> None:
 
 
 def stamp(file: str | Path) -> str:
-    """Changes with the file, or with anything in the folder. Empty if there is none, which its reader will report."""
-    try:
-        statuses = [each.stat() for each in (Path(file), *sorted(Path(file).rglob("*")))]
-    except OSError:
-        return ""
-    return " ".join(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" for status in statuses)
+    """Changes with the file, or with any in the folder, links followed. Empty if there is none."""
+    inside = (Path(folder, name) for folder, _, names in os.walk(file, followlinks=True) for name in names)
+    marks = []
+    for path in sorted(inside) or [Path(file)]:
+        with suppress(OSError):  # A dangling link, which readers pass over too.
+            status = path.stat()
+            marks.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return repr(marks) if marks else ""
 
 
 def private(path: str, flags: int) -> int:

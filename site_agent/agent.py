@@ -107,6 +107,8 @@ class Agent:
                 self._greet(request.greet)
             if answer.kind == "close":
                 self._session, self._inbox, reply = None, chunks.Inbox(), pb.Reply(closed=pb.Done())
+                if self._crew:
+                    self._crew.release()
             elif self._session is None:
                 raise ColonnadeError("no job is under way; run the job again")
             else:

@@ -1,13 +1,14 @@
 """Opens Parquet and Arrow files, whose columns are typed and can be read apart."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from protocol import storage
 from protocol.errors import ColonnadeError
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -30,6 +31,21 @@ def is_columnar(path: Path) -> bool:
 
 
 def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
+    """Columns are read long after the IDs, so they would belong to other rows if the file changed in between."""
+    stamp = storage.stamp(path)
+    stored = _open(path, title, verbatim)
+
+    def select(names: list[str]) -> pa.Table:
+        try:
+            return stored.select(names)
+        finally:
+            if storage.stamp(path) != stamp:
+                raise ColonnadeError(f"{title} changed while it was in use; run the job again")
+
+    return replace(stored, select=select)
+
+
+def _open(path: Path, title: str, verbatim: bool) -> Stored:
     if path.is_dir():
         return _partitioned(path, title)
     file = pa.OSFile(str(path))
@@ -43,11 +59,10 @@ def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
         return Stored.of(pa.ipc.open_stream(file).read_all())
     schema = pa.ipc.open_file(file).schema
 
-    def select(names: list[str]) -> pa.Table:
-        fields = sorted({schema.names.index(name) for name in names})
-        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
+    def read(fields: Iterable[int]) -> pa.Table:
+        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=sorted(fields))).read_all()
 
-    return Stored(schema, len(select(schema.names[:1])), select)
+    return Stored(schema, len(read(range(len(schema))[:1])), lambda names: read({*map(schema.get_field_index, names)}))
 
 
 def _with_index(stored: Stored) -> Stored:
@@ -91,7 +106,8 @@ def _partitioned(folder: Path, title: str) -> Stored:
         inside = pa.unify_schemas(parts, promote_options="permissive")
     except pa.ArrowException:
         raise ColonnadeError(f"the files in {title} give one column different types; export them alike") from None
-    keys = pa.schema((name, pa.string()) for name in found.schema.names if name not in inside.names)
+    own = set(inside.names)
+    keys = pa.schema((name, pa.string()) for name in found.schema.names if name not in own)
     schema, hive = pa.schema([*inside, *keys]), ds.partitioning(keys, flavor="hive")
     whole = ds.dataset(sorted(found.files), schema, partitioning=hive, partition_base_dir=str(folder))
     return Stored(schema, whole.count_rows(), lambda names: whole.to_table({name: ds.field(name) for name in names}))

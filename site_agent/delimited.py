@@ -136,15 +136,17 @@ class Delimited:
         """The `numeric` columns are parsed at once, which saves a pass. If one holds a word, all stay text."""
         names, quoted, cells = [str(position) for position in range(width)], self.data.find(b'"', start) >= 0, None
         vast = len(self.data) > unpacking.HELD_BYTES
-        if not quoted or self.data.find(f'{self.separator} "'.encode(), start) < 0:
-            types = {name: pa.float64() if k in numeric else pa.string() for k, name in enumerate(names)}
-            with suppress(pa.ArrowInvalid):
-                cells = (self._streamed if vast else pyarrow.csv.read_csv)(
-                    self._from(start),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << (24 if vast else 20), width << 12)),
-                    pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
-                    pyarrow.csv.ConvertOptions(column_types=types, null_values=_GAPS, check_utf8=False),
-                )
+        types = {name: pa.float64() if k in numeric else pa.string() for k, name in enumerate(names)}
+        with suppress(pa.ArrowInvalid):
+            cells = (self._streamed if vast else pyarrow.csv.read_csv)(
+                self._from(start),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << (24 if vast else 20), width << 12)),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=_GAPS, check_utf8=False),
+            )
+        spaced = quoted and self.data.find(f'{self.separator} "'.encode(), start) >= 0
+        if cells is not None and spaced and any(map(_starts_with_a_spaced_quote, cells.columns)):
+            cells, numeric = None, set()
         if cells is None and numeric:
             return self._body(start, width, set())
         if cells is None:
@@ -239,6 +241,10 @@ def _without_empty_rows(cells: pa.Table | pa.RecordBatch) -> pa.Table | pa.Recor
 def _plain(cells: Sequence[str]) -> bool:
     numbers = [cell for cell in cells if cell not in _GAPS]
     return bool(numbers) and all(map(_PLAIN_NUMBER.fullmatch, numbers))
+
+
+def _starts_with_a_spaced_quote(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.string() and bool(pc.any(pc.starts_with(column, ' "')).as_py())
 
 
 def _spans_lines(column: pa.ChunkedArray) -> bool:

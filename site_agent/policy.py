@@ -136,12 +136,12 @@ class Policy:
     cluster: str | None = None
     """The address of a deployed site's own Ray cluster, for its workers. Without one it starts a private Ray."""
     loaded: dict[str, Any] | None = field(default=None, compare=False)
-    """Where a simulated site keeps its table from one job to the next. A deployed one does not."""
+    """Where a simulated site keeps its table and its bins from one job to the next. A deployed one does not."""
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> "Policy":
         """A deployed site's. It offers only what it names, and keeps its labels unless it says otherwise."""
-        path, title = Path(file), f"the policy {file}"
+        path, title = Path(file).absolute(), f"the policy {file}"
         given = settings.read_toml(path, title)
         settings.check(given, title, _OFFER | _RULES, required=["data", "id", "labels", "columns"])
         if not given["labels"]:
@@ -168,7 +168,7 @@ class Policy:
     def edition(self) -> str:
         """Changes with the policy, and with its file."""
         stamp = storage.stamp(self.data) if isinstance(self.data, Path) else ""
-        return repr(replace(self, data=self.data if stamp else Path(), loaded=None)) + stamp
+        return repr(replace(self, data=Path(), loaded=None)) + stamp
 
     def check_id(self, column: str) -> None:
         if column.strip().casefold() != self.id.strip().casefold():

@@ -18,6 +18,7 @@ from protocol.errors import ColonnadeError
 from protocol.keys import Key, join
 from site_agent.alignment import Cohort
 from site_agent.policy import Policy
+from site_agent.scratch import for_bins
 from site_agent.shards import Crew, Half, Plan, Shard, Whole
 
 _BINNING = 1
@@ -54,9 +55,8 @@ class Bins:
             self._about_label = pb.Relevant(classes=counts[counts > 0], merged=bool((merged != label).any()))
             positions, label = positions[order], merged[order]
         self._about_label.label_entropy = entropy(label)
-        name = hashlib.sha256(join(_BINNING, edition, first.bins, positions.tobytes(), *self._offer.names)).hexdigest()[
-            :32
-        ]
+        decisive = join(_BINNING, edition, first.bins, positions.tobytes(), *self._offer.names)
+        name = hashlib.sha256(decisive).hexdigest()[:32]
         self._plan = Plan(
             name,
             replace(policy, loaded=None),
@@ -67,7 +67,7 @@ class Bins:
             first.bins,
             first.corrected,
         )
-        self._shard = None if crew else Shard(self._plan, self._offer, policy.scratch)
+        self._shard = None if crew else Shard(self._plan, self._offer, for_bins(name, policy.scratch, policy.loaded))
         self._shards = crew.size if crew else 1
         self._bins: dict[int, int] = {}
 

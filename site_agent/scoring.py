@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from optimizer import scaling
 from protocol import messages_pb2 as pb
 from protocol import predictions, storage
 from protocol.arrays import Indices
@@ -52,11 +53,11 @@ class Scorer:
             column = self._read(feature, positions)
             for values in feature.encoding.apply(column):
                 scores += next(weights)[:, None] * values
-            if not (abs(scores) < predictions.FURTHEST).all():
-                raise ColonnadeError(
-                    f"column {feature.column!r} has values too far beyond its training rows to score; "
-                    "if they stand for a gap, leave them empty"
-                )
+                if abs(values).max() >= scaling.FURTHEST or abs(scores).max() >= predictions.FURTHEST:
+                    raise ColonnadeError(
+                        f"column {feature.column!r} has values too far beyond its training rows to score; "
+                        "if they stand for a gap, leave them empty"
+                    )
             gaps[f"{self._site}.{feature.column}"] = int(gaps_of(column).sum()), _unseen(feature, column)
         if len(ids) < self._policy.rules.min_rows and gaps:  # By feature, they would describe those few rows.
             missing, unseen = map(sum, zip(*gaps.values(), strict=True))

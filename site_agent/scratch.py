@@ -6,7 +6,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -47,15 +47,14 @@ def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBat
 
 
 class BinFile:
-    """A byte for each row of each slot, after a table of the slots. `name` must change with whatever decides the bins.
+    """A byte for each row of each slot, after a table of the slots.
 
     It is never synced. A slot counts only if its checksum holds, so a crash costs time and no more.
     """
 
-    def __init__(self, folder: Path | None, name: str, slots: int, rows: int) -> None:
-        self._rows, self._start = rows, slots * _ENTRY.itemsize
+    def __init__(self, file: IO[bytes], slots: int, rows: int) -> None:
+        self._file, self._rows, self._start = file, rows, slots * _ENTRY.itemsize
         try:
-            self._file = _opened(folder, name)
             self._entries = np.zeros(slots, _ENTRY)
             os.preadv(self._file.fileno(), [self._entries.view(np.uint8).data], 0)
         except OSError:
@@ -102,9 +101,25 @@ def _checksum(codes: Codes, entry: np.void) -> int:
     return zlib.crc32(codes.data, zlib.crc32(entry.tobytes()[4:]))
 
 
-def _opened(folder: Path | None, name: str) -> IO[bytes]:
-    if not _made(folder) or not folder:
-        return tempfile.TemporaryFile()
+def for_bins(name: str, folder: Path | None = None, kept: dict[str, Any] | None = None) -> IO[bytes]:
+    """`name` must change with whatever decides the bins.
+
+    Without a folder the file is nameless, so that it cannot outlast the process, and a later job finds it in `kept`.
+    """
+    try:
+        if folder:
+            return _named(folder, name)
+        kept = {} if kept is None else kept
+        if kept.get("bins", [None])[0] != name:
+            kept["bins"] = name, tempfile.TemporaryFile()  # noqa: SIM115
+    except OSError:
+        raise ColonnadeError("it cannot create its working files; its operator should check the disk") from None
+    file: IO[bytes] = kept["bins"][1]
+    return file
+
+
+def _named(folder: Path, name: str) -> IO[bytes]:
+    _made(folder)
     file = open(folder / f"bins-{name}", "r+b", opener=lambda path, flags: storage.private(path, flags | os.O_CREAT))  # noqa: SIM115
     os.utime(file.fileno())
     others = (each for each in folder.glob("bins-*") if each.name != f"bins-{name}")

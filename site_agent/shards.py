@@ -5,8 +5,7 @@ A shard bins whatever it is asked about and lacks. So a worker that replaces a l
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from site_agent.cells import Text
 from site_agent.encoding import bins_of
 from site_agent.offer import Offer
 from site_agent.policy import Policy
-from site_agent.scratch import BinFile
+from site_agent.scratch import BinFile, for_bins
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,9 @@ class Whole:
 
 
 class Shard:
-    def __init__(self, plan: Plan, offer: Offer, folder: Path | None) -> None:
+    def __init__(self, plan: Plan, offer: Offer, file: IO[bytes]) -> None:
         self._plan, self._offer = plan, offer
-        self._file = BinFile(folder, plan.name, len(plan.offered), len(plan.positions))
+        self._file = BinFile(file, len(plan.offered), len(plan.positions))
         self._variants: dict[int, int] = {}
 
     @classmethod
@@ -73,7 +72,8 @@ class Shard:
         """It leaves no file behind, since the machine may not be the site's for long."""
         if plan.policy.edition != plan.edition:
             raise ColonnadeError("a worker cannot see the site's file, or it has changed; put it on shared storage")
-        return cls(plan, Offer(open_data(plan.policy), plan.offered, plan.positions, plan.policy.rules), None)
+        offer = Offer(open_data(plan.policy), plan.offered, plan.positions, plan.policy.rules)
+        return cls(plan, offer, for_bins(plan.name))
 
     def relevance(self, numbers: list[int]) -> list[tuple[int, int, int]]:
         """For each column: its relevance, its number of bins, and whether it is text that is mostly numbers."""
@@ -124,3 +124,6 @@ class Crew(Protocol):
 
     def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
         """Give each worker's shard its part of the work."""
+
+    def release(self) -> None:
+        """The job is over, so the workers can forget their shards."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -45,6 +46,8 @@ class Table:
     """What a spreadsheet calls a row. It reads the file again, so it is for errors alone."""
     layout: str = ""
     """How the file was read, in words."""
+    verbatim: "Callable[[], Table] | None" = None
+    """Reads a text file again, with no column parsed ahead as numbers."""
 
     def find(self, name: str) -> str | None:
         """The column of that name, in any letter case."""
@@ -79,6 +82,8 @@ class Table:
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_finite(cells), cells, None)
             if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (24 if cells.type == pa.float32() else 53):
+                if self.verbatim:
+                    return self.verbatim().keys(name)
                 raise _rounded(name)
             if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
@@ -185,7 +190,8 @@ def _open(
     spelling = replace(spelling, decimal=decimal)
     layout = "a spreadsheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
     table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
-    return replace(table, row_number=lambda row: read().row_number(row, table.rows))
+    again = None if verbatim else partial(_open, source, title, landmarks, spelling, True, scratch)
+    return replace(table, row_number=lambda row: read().row_number(row, table.rows), verbatim=again)
 
 
 def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table:

@@ -87,7 +87,7 @@ class Federation:
         return Deployment(roster or self.file, self.key(party), **settings)
 
     def start(self, party, *more, roster=None):
-        as_site = [*self._site_command, "site", "serve", f"--policy={self.policy(party)}"]
+        as_site = [*self._site_command, "site", "serve", f"--policy={os.path.relpath(self.policy(party))}"]
         words = [*COMMAND, "serve"] if party == "hub" else as_site
         self._last_words[party] = [*self.prefixes.get(party, []), *words, *self.options(party, roster), *more]
         self.restart(party)

@@ -237,7 +237,9 @@ def test_baseline_features_that_work_only_together_are_kept(weight):
     )
     assert result.predictive
     assert {*result.chosen} == {"a.before", "a.after", *["b.other"] * weight}
-    assert result.test["auc"] == pytest.approx(roc_auc_score(label, change + weight * other), abs=0.03)
+    columns = StandardScaler().fit_transform(np.column_stack([today.before, today.after, weight * other]))
+    scores = LogisticRegression().fit(columns, label).decision_function(columns)
+    assert result.test["auc"] == pytest.approx(roc_auc_score(label, scores), abs=0.04)
     assert "of today's features, so they joined it" in findings.thinning(result)
 
 

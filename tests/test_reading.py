@@ -317,3 +317,16 @@ def test_a_repeated_name_stays_home_since_the_policy_may_not_offer_that_column()
     with pytest.raises(ColonnadeError, match="columns 2 and 3") as error:
         opened("id,secret,secret\n1,2,3\n")
     assert "secret" not in str(error.value)
+
+
+def test_long_keys_late_in_a_large_file_keep_their_digits(monkeypatch):
+    monkeypatch.setattr(delimited, "_LARGE", 0)
+    groups = [*map(str, range(60)), "100000000000000001", "100000000000000002"]
+    table = opened("id,g\n" + "".join(f"r{row},{group}\n" for row, group in enumerate(groups)))
+    assert table.keys("g").to_pylist() == groups
+
+
+def test_a_comma_and_a_quote_inside_a_cell_do_not_keep_a_file_from_being_streamed(monkeypatch):
+    monkeypatch.setattr(unpacking, "HELD_BYTES", 0)
+    monkeypatch.delattr(pd, "read_csv")
+    assert values(opened('id,x\n1,"he said, ""no"""\n2,b\n'), "x") == ['he said, "no"', "b"]

@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
 from colonnade import Budget, ColonnadeError, Rank, Run, Simulation, Train
+from coordinator import rounds
 from protocol import pairs
 from protocol.keys import Key
 from site_agent import design, offer, scratch, shards
@@ -64,6 +67,51 @@ def test_damaged_bins_are_made_again(damage):
     assert sites.run(Rank(label="y")) == expected
 
 
+def test_a_simulation_reuses_its_bins_and_keeps_them_in_no_file_with_a_name(binned, monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("temporary").absolute()))
+    with Simulation(deal(mixed_table(0), 2), engine="inline") as sites:
+        first, count = sites.rank(label="y"), len(binned)
+        assert (sites.rank(label="y"), len(binned)) == (first, count)
+        assert not [path for path in Path("temporary").rglob("*") if path.is_file()]
+
+
+def _either(predictor):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["p", "q"])
+    return table.assign(id=range(400), y=table[predictor] > 0)
+
+
+def test_a_change_is_noticed_behind_a_link_and_beside_a_dangling_one():
+    Path("a").mkdir()
+    Path("store").mkdir()
+    Path("a/month=1").symlink_to("../store")
+    Path("a/_latest").symlink_to("gone")
+    with Simulation(["a"], engine="inline") as sites:
+        for predictor in "pq":
+            _either(predictor).to_parquet("store/part.parquet")
+            assert sites.rank(label="y").ranking[0].feature == f"a.{predictor}"
+
+
+def test_a_file_that_is_overwritten_after_its_rows_are_matched_stops_the_job():
+    def overwrite(step, *_):
+        if "aligning" not in step:
+            _either("p")[::-1].reset_index(drop=True).to_feather("a.feather", compression="uncompressed")
+
+    _either("p").to_feather("a.feather", compression="uncompressed")
+    with pytest.raises(ColonnadeError, match="changed while it was in use"):
+        Simulation(["a.feather"], engine="inline", progress=overwrite).rank(label="y")
+
+
+def test_wide_logistic_models_that_are_fitted_a_few_at_a_time_come_out_the_same(monkeypatch):
+    files, job = deal(mixed_table(0, label="classes"), 2), Train(label="y", path=3, l2=0.01)
+    together = submit(files, job)
+    monkeypatch.setattr(rounds, "_CELLS_AT_ONCE", 1000)
+    apart = submit(files, job)
+    assert apart.passes > together.passes
+    for one, other in zip([together, *together.path], [apart, *apart.path], strict=True):
+        assert all(other.coefficients[name] == pytest.approx(each) for name, each in one.coefficients.items())
+
+
 def test_a_site_that_reads_a_column_at_a_time_and_keeps_its_matrices_on_disk_gives_the_same(monkeypatch):
     files, job = deal(mixed_table(0), 2), Run(label="y", baseline=["n*"])
     expected = submit(files, job)
@@ -110,7 +158,7 @@ def test_sites_spread_over_two_nodes_and_a_job_outlives_a_worker_and_a_node():
 def test_a_deployed_site_may_start_workers_of_its_own():
     files = deal(mixed_table(0), 2)
     with Federation("parties", files) as federation:
-        federation.write_policy("s0", workers=2)
+        federation.write_policy("s0", workers=2, data=f"../{files[0]}")
         with federation.start_all().analyst() as analyst:
             assert analyst.rank(label="y") == submit(files, Rank(label="y"))
         site = psutil.Process(federation.processes["s0"].pid)
