@@ -56,12 +56,25 @@ def entropy(codes: Codes) -> int:
 
 
 @numba.njit(nogil=True, cache=True)
-def _concentration(counts: Integers, rows: int) -> int:
+def _term(count: int, rows: int) -> int:
+    return round(count / rows * (_LOGS[count] if count < len(_LOGS) else np.log2(count)) * _FINE)
+
+
+@numba.njit(nogil=True, cache=True)
+def _terms(rows: int) -> Integers:
+    """Those of small counts, which on few rows cost more than the counting."""
+    terms = np.empty(len(_LOGS), np.int64)
+    for count in range(len(terms)):
+        terms[count] = _term(min(count, rows), rows)
+    return terms
+
+
+@numba.njit(nogil=True, cache=True)
+def _concentration(counts: Integers, rows: int, terms: Integers) -> int:
     """Σ (c/n) log₂ c, which is log₂ n less the entropy."""
     total = 0
     for count in counts:
-        if count > 1:
-            total += round(count / rows * (_LOGS[count] if count < len(_LOGS) else np.log2(count)) * _FINE)
+        total += terms[np.uint64(count)] if count < len(terms) else _term(count, rows)
     return total
 
 
@@ -75,46 +88,45 @@ def _bins(codes: Codes) -> np.uint16:
 
 @numba.njit(nogil=True, cache=True)
 def _table(left: Codes, right: Codes, height: np.uint16, width: np.uint16) -> Integers:
-    cells = np.empty(len(left), np.uint16)
-    for i in range(len(left)):
-        cells[i] = left[i] * width + right[i]
-    # Neighbouring rows count into different copies, so a common cell does not wait for its last increment.
     size = np.int64(height) * width
-    copies = np.zeros((4, size), np.uint32)
-    whole = len(cells) // 4 * 4
-    for i in range(0, whole, 4):
-        for copy in range(4):
-            copies[copy, cells[np.uint64(i + copy)]] += 1
-    for cell in cells[whole:]:
-        copies[0, cell] += 1
     table = np.zeros(size, np.int64)
-    for copy in range(4):
-        for cell in range(size):
-            table[cell] += copies[copy, cell]
-    return table.reshape(-1, width)
+    whole = len(left) // 4 * 4 if len(left) > 4 * size else 0
+    if whole:
+        cells = np.empty(whole, np.uint16)
+        for i in range(whole):
+            cells[i] = left[i] * width + right[i]
+        # Neighbouring rows count into different copies, so a common cell does not wait for its last increment.
+        copies = np.zeros((4, size), np.uint32)
+        for i in range(0, whole, 4):
+            for copy in range(4):
+                copies[copy, cells[np.uint64(i + copy)]] += 1
+        for copy in range(4):
+            for cell in range(size):
+                table[cell] += copies[copy, cell]
+    for i in range(whole, len(left)):
+        table[np.uint64(left[np.uint64(i)] * width + right[np.uint64(i)])] += 1
+    return table.reshape(height, width)
 
 
 @numba.njit(nogil=True, cache=True)
-def _information(cells: int, across: Integers, down: Integers, rows: int, corrected: bool) -> int:
+def _information(cells: int, across: Integers, down: Integers, rows: int, terms: Integers, corrected: bool) -> int:
     """From the concentration of a table's cells, and its margins."""
-    value = cells + round(np.log2(rows) * _FINE) - _concentration(across, rows) - _concentration(down, rows)
+    margins = _concentration(across, rows, terms) + _concentration(down, rows, terms)
+    value = cells + round(np.log2(rows) * _FINE) - margins
     if corrected:
         freedom = (np.count_nonzero(across) - 1) * (np.count_nonzero(down) - 1)
         value -= round(min(freedom / (2 * rows * np.log(2)), 8.0) * _FINE)
     return max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
 
 
-_LOGS = np.log2(np.maximum(np.arange(1024), 1))
-
-
 @numba.njit(nogil=True, cache=True)
-def _of_table(table: Integers, rows: int, corrected: bool) -> int:
+def _of_table(table: Integers, rows: int, terms: Integers, corrected: bool) -> int:
     across, down = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
     for i in range(len(across)):
         for j in range(len(down)):
             across[i] += table[i, j]
             down[j] += table[i, j]
-    return _information(_concentration(table.reshape(-1), rows), across, down, rows, corrected)
+    return _information(_concentration(table.reshape(-1), rows, terms), across, down, rows, terms, corrected)
 
 
 _CODES = "Array(uint8, 2, 'C', readonly=True)"
@@ -122,16 +134,16 @@ _CODES = "Array(uint8, 2, 'C', readonly=True)"
 
 @numba.njit(f"void({_CODES}, {_CODES}, boolean, int64[::1])", nogil=True, cache=True)
 def _measure(left: Codes, right: Codes, corrected: bool, values: Integers) -> None:
-    rows = left.shape[1]
+    rows, terms = left.shape[1], _terms(left.shape[1])
     for k in range(len(left)):
         other = right[k % len(right)]
-        values[k] = _of_table(_table(left[k], other, _bins(left[k]), _bins(other)), rows, corrected)
+        values[k] = _of_table(_table(left[k], other, _bins(left[k]), _bins(other)), rows, terms, corrected)
 
 
 @numba.njit(f"void({_CODES}, intp[::1], intp[::1], boolean, int64[::1])", nogil=True, cache=True)
 def _measure_among(codes: Codes, left: Indices, right: Indices, corrected: bool, values: Integers) -> None:
     """Two columns that meet the same third are counted as one, which halves the increments."""
-    rows, k = codes.shape[1], 0
+    rows, terms, k = codes.shape[1], _terms(codes.shape[1]), 0
     both = np.empty(rows, np.uint8)
     while k < len(left):
         first, second, other = codes[left[k]], codes[left[min(k + 1, len(left) - 1)]], codes[right[k]]
@@ -151,22 +163,22 @@ def _measure_among(codes: Codes, left: Indices, right: Indices, corrected: bool,
                     for cell in range(depth):
                         one[i, cell] += cube[i, j, cell]
                         two[j, cell] += cube[i, j, cell]
-            values[k], values[k + 1] = _of_table(one, rows, corrected), _of_table(two, rows, corrected)
+            values[k], values[k + 1] = _of_table(one, rows, terms, corrected), _of_table(two, rows, terms, corrected)
             k += 2
         else:
-            values[k] = _of_table(_table(first, other, height, depth), rows, corrected)
+            values[k] = _of_table(_table(first, other, height, depth), rows, terms, corrected)
             k += 1
 
 
 @numba.njit(f"void({_CODES}, {_CODES}, intp[::1], boolean, int64[::1])", nogil=True, cache=True)
 def _measure_jointly(left: Codes, right: Codes, bounds: Indices, corrected: bool, values: Integers) -> None:
-    rows, classes = left.shape[1], bounds[1:] - bounds[:-1]
+    rows, terms, classes = left.shape[1], _terms(left.shape[1]), bounds[1:] - bounds[:-1]
     for k in range(len(left)):
         height, width = _bins(left[k]), _bins(right[k])
         cells, pairs = 0, np.zeros(np.int64(height) * width, np.int64)
         for label in range(len(classes)):
             run = slice(bounds[label], bounds[label + 1])
             table = _table(left[k][run], right[k][run], height, width).reshape(-1)
-            cells += _concentration(table, rows)
+            cells += _concentration(table, rows, terms)
             pairs += table
-        values[k] = _information(cells, pairs, classes, rows, corrected)
+        values[k] = _information(cells, pairs, classes, rows, terms, corrected)

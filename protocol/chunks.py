@@ -34,24 +34,30 @@ def exchange(request: bytes) -> Generator[bytes, bytes, pb.Reply]:
             return reply
     if not reply.HasField("chunk"):
         return reply
-    received = bytearray()
-    while not _append(received, reply.chunk):
-        fetch = pb.Request(fetch=pb.Fetch(offset=len(received)))
+    inbox = Inbox()
+    while (message := inbox.add(reply.chunk)) is None:
+        fetch = pb.Request(fetch=pb.Fetch(offset=reply.chunk.offset + CHUNK_BYTES))
         reply = pb.Reply.FromString((yield fetch.SerializeToString()))
         if reply.HasField("refusal"):
             return reply
-    return pb.Reply.FromString(bytes(received))
+    return pb.Reply.FromString(message)
 
 
 class Inbox:
-    """The site's end for requests."""
+    """Puts a long message together. A piece may come again, and then takes the place of those after it too."""
 
     def __init__(self) -> None:
-        self._received = bytearray()
+        self._pieces: list[bytes] = []
 
     def add(self, chunk: pb.Chunk) -> bytes | None:
-        """Return the request once its last piece has come."""
-        return bytes(self._received) if _append(self._received, chunk) else None
+        """Return the message once its last piece has come."""
+        data = chunk.data  # Each look at the field copies it.
+        place, astray = divmod(chunk.offset, CHUNK_BYTES)
+        whole = 0 < len(data) == min(CHUNK_BYTES, chunk.total - chunk.offset)
+        if not whole or astray or place > len(self._pieces) or chunk.total > MESSAGE_BYTES:
+            raise ColonnadeError("a piece of a long message is out of order or too large")
+        self._pieces[place:] = [data]
+        return b"".join(self._pieces) if chunk.offset + len(data) == chunk.total else None
 
 
 def piece_of(reply: bytes, offset: int = 0) -> bytes:
@@ -63,12 +69,3 @@ def piece_of(reply: bytes, offset: int = 0) -> bytes:
 
 def _cut(message: bytes, offset: int) -> pb.Chunk:
     return pb.Chunk(offset=offset, total=len(message), data=message[offset : offset + CHUNK_BYTES])
-
-
-def _append(received: bytearray, chunk: pb.Chunk) -> bool:
-    end = chunk.offset + len(chunk.data)
-    whole = 0 < len(chunk.data) == min(CHUNK_BYTES, chunk.total - chunk.offset)
-    if not whole or chunk.offset > len(received) or chunk.total > MESSAGE_BYTES:
-        raise ColonnadeError("a piece of a long message is out of order or too large")
-    received[chunk.offset :] = chunk.data
-    return end == chunk.total

@@ -95,7 +95,7 @@ class Bins:
         batches: list[list[list[tuple[int, Half | Whole]]]] = []
         for batch in request.batches:
             sides = _own_sides(batch, self._site)
-            bins = [max(self._bins[number] for number in side) for side in sides]
+            bins = [max(map(self._bins.__getitem__, side)) for side in sides]
             if len(sides) == 2 and self._shard and not request.sample:
                 batches.append([[(0, Whole(sides[0], sides[1], request.corrected, classes))]])
             else:

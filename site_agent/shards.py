@@ -85,11 +85,13 @@ class Shard:
         return list(zip((value for part in values for value in part.tolist()), *self._file.about(slots), strict=True))
 
     def pair(self, tasks: list[Half | Whole]) -> list[Any]:
-        wanted = {k for task in tasks for k in (task.numbers if isinstance(task, Half) else task.left + task.right)}
+        wanted = set[int]().union(
+            *(task.numbers if isinstance(task, Half) else task.left + task.right for task in tasks)
+        )
         slot_of = dict(zip(wanted, self._slots(list(wanted)), strict=True))
 
         def slots(numbers: list[int]) -> Indices:
-            return np.array([slot_of[number] for number in numbers])
+            return np.fromiter(map(slot_of.__getitem__, numbers), np.intp, len(numbers))
 
         def work(task: Half | Whole) -> Any:
             codes = self._file.codes
