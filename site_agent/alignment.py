@@ -89,7 +89,7 @@ class Roll:
 
     def keep(self, shared: bytes) -> tuple[Indices, pa.Array]:
         """Their positions in the table and their IDs, ordered by ID."""
-        positions = ids.chosen(shared, self._hashed)
+        positions = np.sort(ids.chosen(shared, self._hashed))  # Most files are near ID order, which sorts fast.
         positions = positions[pc.sort_indices(self._ids.take(positions))]
         return positions, self._ids.take(positions)
 
