@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from optimizer import splines
@@ -22,15 +23,19 @@ _Shape = tuple[str | None, splines.Piece | None]
 
 @dataclass(frozen=True)
 class Categories:
-    """The commonest categories by name, then one level for all the rest, then one for missing."""
+    """The commonest categories, each as it is usually spelled, then one level for the rest, and one for missing."""
 
     named: tuple[str, ...]
 
     @classmethod
     def fit(cls, text: Text, rules: Rules) -> "Categories":
         counts = np.bincount(text.codes, minlength=len(text.names))
-        frequent = np.flatnonzero(counts >= rules.min_count)
-        ranked = sorted(zip(-counts[frequent], text.names.take(frequent).to_pylist(), strict=True))
+        category = _folded(text.names).dictionary_encode().indices.to_numpy()
+        totals = np.bincount(category, counts)
+        frequent = np.flatnonzero(totals[category] >= rules.min_count)
+        spellings = zip(-counts[frequent], text.names.take(frequent).to_pylist(), category[frequent], strict=True)
+        usual = {number: name for _, name, number in sorted(spellings, reverse=True)}
+        ranked = sorted((-totals[number], name) for number, name in usual.items())
         return cls(tuple(sorted([name for _, name in ranked if name not in ("", OTHER, MISSING)][:MAX_BINS])))
 
     @property
@@ -38,10 +43,15 @@ class Categories:
         return (*self.named, OTHER, MISSING)
 
     def codes(self, text: Text) -> Codes:
-        found = pc.index_in(text.names, pc.cast([*self.levels, ""], text.names.type))
+        found = pc.index_in(_folded(text.names), _folded(pc.cast([*self.levels, ""], text.names.type)))
         levels = np.minimum(found.fill_null(len(self.named)), len(self.named) + 1).astype(np.uint8)
         codes: Codes = levels[text.codes]
         return codes
+
+
+def _folded(names: pa.Array) -> pa.Array:
+    """Letter case is ignored, except in codes of one letter, where a and A are apt to differ."""
+    return pc.if_else(pc.greater(pc.utf8_length(names), 1), pc.utf8_lower(names), names)
 
 
 def bins_of(training: Column, bins: int, rules: Rules) -> Codes:

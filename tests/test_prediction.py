@@ -179,3 +179,18 @@ def test_new_cells_that_are_ambiguous_are_read_as_in_training_and_a_change_of_ki
     cli("predict", "run").fails_with("'day' held dates in training")
     Path("a.csv").write_text("id,x,day\n1,1e300,13/02/2026\n")
     cli("predict", "run").fails_with("'x' has values too far beyond")
+
+
+def test_a_category_is_the_same_in_any_letter_case_unless_it_is_one_letter():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"town": random.choice(["Zürich", "Oslo", "Other"], 300), "code": random.choice(["a", "A"], 300)}
+    )
+    table["y"] = 3.5 * (table.town == "Oslo") + 2 * (table.code == "A") + 0.25 * (table.town == "Other")
+    untidy = table.assign(town=table.town.where(random.random(300) < 0.7, table.town.str.lower()))
+    with Simulation({"a": untidy.rename_axis("id").reset_index()}, engine="inline") as sites:
+        model = sites.train(label="y", holdout=0, task="regression")
+        shouted = table.assign(town=table.town.str.upper()).rename_axis("id").reset_index()
+        scores = sites.predict(model, {"a": shouted}).to_frame()
+    assert {*model.coefficients} == {"a.town=Zürich", "a.town=Oslo", "a.town=Other", "a.code=a", "a.code=A"}
+    assert scores.prediction.tolist() == pytest.approx(table.y[scores.id.astype(int)].tolist(), abs=1e-6)
