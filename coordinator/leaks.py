@@ -24,16 +24,16 @@ def find_leaks(
     few = federation.alignment.training < _FEW_ROWS
     bar = min(_SUSPECT_AT * label_entropy, _SUSPECT_BITS if federation.classes and label_entropy > BIT else math.inf)
     suspects = [feature for feature in federation.features.ordered if few or relevance[feature] > bar]
-    found = {}
+    found, whole = {}, "the label's entropy" if federation.classes else "the entropy of the label's quarters"
     for groups in federation.portions(suspects, "Checking for leaks"):
         replies = federation.sites.ask_each([pb.Request(leaks=pb.Leaks(columns=columns_of(each))) for each in groups])
         for group, reply in zip(groups, replies, strict=True):
             shares = reply.leaks
             for feature, values, gaps, marks in zip(group, shares.values, shares.gaps, shares.marks, strict=True):
                 if gaps >= FLAG_AT:
-                    found[feature] = gaps / 100, f"whether it is missing explains {gaps}% of the label's entropy"
+                    found[feature] = gaps / 100, f"whether it is missing explains {gaps}% of {whole}"
                 elif values >= FLAG_AT:
-                    found[feature] = values / 100, f"its values explain {values}% of the label's entropy"
+                    found[feature] = values / 100, f"its values explain {values}% of {whole}"
                 elif marks >= _FLAG_ONE_CLASS_AT:
                     found[feature] = marks / 100, f"being missing or zero explains {marks}% of one class's entropy"
     return {feature: found[feature] for feature in sorted(filter(found.get, suspects), key=lambda f: -found[f][0])}

@@ -64,6 +64,11 @@ class Pruner:
             top, thinning = self._thin(whole, bent, pruning.sizes(len(whole), smallest)[:-1])
         else:
             top, thinning = self._thin(head, bent, pruning.thinner(len(head), smallest))
+        if not predictive and federation.clustering.wholly:
+            federation.note(
+                f"The label follows the groups, so the training rows count as about {self._training_rows:,.0f}. "
+                "So few can hide a weak or noisy feature: add groups, or try one with --keep."
+            )
         chosen = self._settle(top, needs_splines=bent)
         finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]
         contributions = self._contributions(chosen.fitted, top)
@@ -116,7 +121,8 @@ class Pruner:
         strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
         tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
         bits, rows = max(max(each.relevance, each.relevance - each.redundancy) for each in ranking), self._training_rows
-        return pruning.beyond_chance(strongest, rows, tries) or pruning.overwhelming(bits, rows, self._corrected)
+        linear = pruning.beyond_chance(strongest, rows, tries, self._federation.clustering.level)
+        return linear or pruning.overwhelming(bits, rows, self._corrected)
 
     def _predictive(self, trials: Sequence[_Trial], shown: bool) -> bool:
         """A few validation rows can prove little, so clear training rows need only their assent."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from optimizer.arrays import Codes, Indices
 
-_WHOLLY = 0.9
+_HARDLY = 0.1  # Of the label's variance.
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,21 @@ class Clustering:
     @classmethod
     def of(cls, groups: Indices, label: Codes, ordered: bool) -> "Clustering":
         """Σ (a group's summed deviations)² / Σ deviations², of the codes or, unless `ordered`, of each class."""
-        sizes, between, within = np.bincount(groups), 0.0, 0.0
+        members = np.unique(groups, return_inverse=True)[1]
+        sizes, summed, between, total = np.bincount(members), 0.0, 0.0, 0.0
         for values in [label] if ordered else (label == code for code in np.unique(label)):
             deviations = values - values.mean()
-            between += np.square(np.bincount(groups, deviations)).sum()
-            within += deviations @ deviations
-        effect, most = max(between / within, 1.0), sizes @ sizes / len(groups)
-        return cls(float(f"{effect:.2g}"), bool(effect - 1 > _WHOLLY * (most - 1)))
+            squares = np.square(np.bincount(members, deviations))
+            summed += float(squares.sum())
+            between += float(np.sum(squares / sizes))
+            total += float(deviations @ deviations)
+        wholly = total - between < _HARDLY * total * (1 - len(sizes) / len(members))
+        return cls(float(f"{max(summed / total, 1):.2g}"), bool(wholly and len(sizes) < len(members)))
+
+    @property
+    def level(self) -> float:
+        """How often chance may pass a test. Counting groups alone is already cautious about a noisy feature."""
+        return 0.05 if self.wholly else 0.001
 
     def evidence_of(self, rows: int) -> float:
         """What so many rows count for in a choice. Unless it is `wholly`, the effect would hide real features."""

@@ -9,6 +9,7 @@ from optimizer.information import entropy, mutual_information
 
 _ROWS_PER_BIN = 20
 _QUARTERS = 4
+_GOLDEN = (5**0.5 - 1) / 2
 _CLASS = 30  # Rows. Among many columns, some will mark out a smaller class by chance.
 
 
@@ -38,8 +39,9 @@ def share_of_numbers(values: Floats, label: Codes) -> float:
 def share_of_categories(categories: NDArray[np.int32], label: Codes) -> float:
     """For any number of them: half the rows say which class goes with each, and the other half are the test."""
     taught = np.full(categories.max() + 1, MAX_BINS, np.uint8)
-    taught[categories[::2]] = label[::2]
-    return share(taught[categories[1::2]], label[1::2].copy())
+    first = np.arange(len(label)) * _GOLDEN % 1 < 0.5  # Rows often come in pairs, so not every other one.
+    taught[categories[first]] = label[first]
+    return share(taught[categories[~first]], label[~first])
 
 
 def share_of_one_class(marked: NDArray[np.bool_], label: Codes) -> float:

@@ -65,9 +65,9 @@ def evidence(model: Metrics, rival: Metrics, rows: float) -> float:
     return rows * (math.log(max(rival["rmse"], 1e-300)) - math.log(max(model["rmse"], 1e-300)))
 
 
-def beyond_chance(correlation: float, rows: float, tries: int) -> bool:
-    """Whether the highest of so many correlations is above what noise reaches once in a thousand times."""
-    return abs(correlation) * rows**0.5 > -NormalDist().inv_cdf(0.0005 / tries)
+def beyond_chance(correlation: float, rows: float, tries: int, level: float) -> bool:
+    """Whether the highest of so many correlations is above what noise reaches with probability `level`."""
+    return abs(correlation) * rows**0.5 > -NormalDist().inv_cdf(level / 2 / tries)
 
 
 def auc_beyond_chance(auc: float, shares: Sequence[float], rows: float) -> bool:

@@ -20,6 +20,7 @@ _DAYS = (
     rf"(19|20)\d\d-(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|{_MONTH}[- ]\d{{4}}",  # Months.
     rf"{_SHORT_MONTH}-\d\d",
 )
+_MONTH_ENDS = {28, 29, 30, 31}
 DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?[ T]\d\d?:\d\d.*)?$"
 
 
@@ -40,10 +41,9 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         pc.replace_substring_regex(words, _WEEKDAY, ""), r"(:\d\d(?: [AP]M)?) [A-Z]{3,4}$", r"\1"
     )
     if spelling.day_first is None and _year_may_come_first(words):
-        raise ColonnadeError(
-            f"the dates in column {name!r} seem to start with a year of two digits; "
-            "write years in four digits or, if the year comes last, set day_first in the policy"
-        )
+        raise _unclear(name, "seem to start with a year of two digits", ", set day_first if they come last")
+    if _year_may_be_a_day(words):
+        raise _unclear(name, "could be months, or days without a year")
     words = _with_centuries(name, words)
     year_first = pc.match_substring_regex(words, r"^\d{4}").fill_null(True).to_numpy(zero_copy_only=False)
     orders = [False] if year_first.all() else [False, True] if spelling.day_first is None else [spelling.day_first]
@@ -73,19 +73,33 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
 
 
 def _year_may_come_first(words: pa.Array) -> bool:
-    """21-03-04 is a date either way round. But a column's days of the month vary more than its years, or are all 1."""
+    """21-03-04 is a date either way round. But days of the month vary more than years do, or mark its ends."""
     found = pc.extract_regex(words.drop_null(), r"^(?P<a>\d\d)\D(?P<b>\d\d?)\D(?P<c>\d\d)(?:$|\D)")
     if found.null_count or not len(found):
         return False
     first, months, last = (set(pc.struct_field(found, part).cast(pa.int8()).unique().to_pylist()) for part in "abc")
     possible = months <= set(range(1, 13)) and last <= set(range(1, 32))
-    return possible and (max(first) > 31 or len(last) > len(first) or last == {1})
+    dayish = len(last) > len(first) or last == {1} or last <= _MONTH_ENDS
+    return possible and (max(first) > 31 or (dayish and not first <= _MONTH_ENDS))
+
+
+def _year_may_be_a_day(words: pa.Array) -> bool:
+    """Jan-30 among others that stop at about 31."""
+    found = pc.struct_field(pc.extract_regex(words, r"^[A-Za-z]+-(?P<n>\d\d)$"), "n").cast(pa.int8())
+    return pc.max(found).as_py() in _MONTH_ENDS and pc.min(found).as_py() > 0
+
+
+def _unclear(name: str, doubt: str, setting: str = "") -> ColonnadeError:
+    return ColonnadeError(
+        f"the dates in column {name!r} {doubt}; write years in four digits{setting}, "
+        "or list the column under text = [...] in the policy"
+    )
 
 
 def _with_centuries(name: str, words: pa.Array) -> pa.Array:
     short = r"^(\d\d?[-/. ]\w+[-/. ]|[A-Za-z]+-)({})($|[ T])"
     if pc.any(pc.match_substring_regex(words, short.format(r"5\d|6[0-8]"))).as_py():
-        raise ColonnadeError(f"the dates in column {name!r} could be in either century; write years in four digits")
+        raise _unclear(name, "could be in either century")
     # A group's number is one digit, so \120 is the first group followed by 20.
     words = pc.replace_substring_regex(words, short.format(r"[0-4]\d"), r"\120\2\3")
     return pc.replace_substring_regex(words, short.format(r"\d\d"), r"\119\2\3")

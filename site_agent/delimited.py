@@ -204,13 +204,24 @@ def _first_full(rows: Sequence[list[str]]) -> int:
 
 
 def _wide_titles(rows: Sequence[list[str]], landmarks: Sequence[str]) -> int:
-    """A title with separators in it can span the table. The header is then a row of words alone, above numbers."""
+    """A title with separators in it can span the table. The header is then a row that cannot be data.
+
+    It holds words alone, a landmark that does not recur, and the names of that or of two other columns of numbers.
+    """
     for position, (row, below) in enumerate(pairwise(rows[: _TITLES + 2])):
-        if not {*landmarks}.isdisjoint(map(str.casefold, row)):
-            numbered = [name for name, cell in zip(row, below, strict=False) if name and _PLAIN_NUMBER.fullmatch(cell)]
-            words = all(name[0].isalpha() and name.casefold() not in NO_NUMBER for name in row if name)
-            return position if words and numbered else 0
+        names = [name.casefold() for name in row]
+        if landmark := next((name for name in landmarks if name in names), None):
+            words = all(name[0].isalpha() and name not in NO_NUMBER for name in names if name)
+            numbered = [name for name, cell in zip(names, below, strict=False) if name and cell[:1].isdigit()]
+            header = words and (landmark in numbered or len(numbered) > 1) and not _recurs(rows[position:], landmark)
+            return position if header else 0
     return 0
+
+
+def _recurs(rows: Sequence[list[str]], landmark: str) -> bool:
+    """Whether it is found again below its cell in the first row."""
+    place = [name.casefold() for name in rows[0]].index(landmark)
+    return any(row[place].casefold() == landmark for row in rows[1:] if len(row) > place)
 
 
 def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:
@@ -224,8 +235,7 @@ def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:
         return
     if not (landmark := next((name for name in landmarks if name in names), None)):
         raise NoHeaderError
-    place = names.index(landmark)
-    if digits and any(row[place].casefold() == landmark for row in rows[1:] if len(row) > place):
+    if digits and _recurs(rows, landmark):
         raise NoHeaderError
 
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.workloads import Discovery
 from colonnade import Budget, Rank, Run, Train, split
 from colonnade.display import findings
+from optimizer.clustering import Clustering
 from tests import pooled
 from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 
@@ -264,6 +265,20 @@ def test_noise_that_follows_the_groups_is_not_informative(seed):
     files = write({"a": pd.DataFrame({"y": hidden > 0, "g": member}), "b": traits})
     result = submit(files, Run(label="y", group="g"))
     assert (result.informative, result.chosen) == (False, [])
+
+
+def test_a_noisy_measurement_of_what_decides_a_groups_label_is_chosen():
+    member, _, _, (noise, _) = _in_groups(0, 60, rows=1200)
+    files = write({"a": pd.DataFrame({"y": member % 2, "g": member, "x": member % 2 + noise})})
+    assert submit(files, Run(label="y", group="g")).chosen == ["a.x"]
+
+
+def test_a_label_follows_the_groups_whatever_their_sizes():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        groups = np.repeat(np.arange(120), np.ceil(random.lognormal(2, 1, 120)).astype(int))
+        own, mixed = (random.random(120) < 0.15)[groups], random.random(len(groups)) < 0.15
+        assert [Clustering.of(groups, label.view(np.uint8), False).wholly for label in (own, mixed)] == [True, False]
 
 
 @pytest.mark.parametrize(("groups", "own"), [(30, 1), (300, 0)])

@@ -100,6 +100,21 @@ def test_a_short_year_that_comes_first_is_never_read_as_the_day(start, every):
     assert column(*days.strftime("%d-%m-%y"), day_first=True if every == "MS" else None) == expected
 
 
+def test_month_ends_show_where_a_short_year_is_and_a_day_is_not_taken_for_one():
+    ends = pd.date_range("2010-01-31", periods=180, freq="ME")
+    assert column(*ends.strftime("%d/%m/%y")) == (ends - pd.Timestamp(0)).days.tolist()
+    with pytest.raises(ColonnadeError, match="start with a year"):
+        column(*ends.strftime("%y-%m-%d"))
+    with pytest.raises(ColonnadeError, match="days without a year"):
+        column("Jan-30", "Jan-31", "Feb-01")
+
+
+@pytest.mark.parametrize("rows", ["Ann,WA,34\nBob,ID,unknown\nCy,OR,30\n", "Ann,WA,34,1\nBob,ID,x,x\nCy,ID,30,1\n"])
+def test_a_row_of_words_below_another_row_of_data_is_no_header(rows):
+    with pytest.raises(ColonnadeError, match="no header"):
+        opened(rows)
+
+
 def test_an_ods_sheet_is_as_large_as_its_filled_cells_reach():
     def row(*cells, repeats=1):
         return f'<table:table-row table:number-rows-repeated="{repeats}">{"".join(cells)}</table:table-row>'
