@@ -80,11 +80,17 @@ def write(path: Path, data: bytes) -> None:
         os.close(folder)
 
 
+def files_in(folder: str | Path) -> Iterator[Path]:
+    """At any depth, links followed. Like Arrow, it passes over names such as .DS_Store and _SUCCESS."""
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if name[0] not in "._"]
+        yield from (Path(parent, name) for name in names if name[0] not in "._")
+
+
 def stamp(file: str | Path) -> str:
-    """Changes with the file, or with any in the folder, links followed. Empty if there is none."""
-    inside = (Path(folder, name) for folder, _, names in os.walk(file, followlinks=True) for name in names)
+    """Changes with the file, or with any of `files_in` the folder. Empty if there is none."""
     marks = []
-    for path in sorted(inside) or [Path(file)]:
+    for path in sorted(files_in(file)) or [Path(file)]:
         with suppress(OSError):  # A dangling link, which readers pass over too.
             status = path.stat()
             marks.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))

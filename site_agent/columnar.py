@@ -94,11 +94,8 @@ def _partitioned(folder: Path, title: str) -> Stored:
 
     found = ds.dataset(folder, partitioning=ds.partitioning(flavor="hive"), exclude_invalid_files=True)
     parts = [part.physical_schema for part in found.get_fragments()]
-    left_out = {str(file) for file in folder.rglob("*") if file.suffix.lower() in PARQUET_SUFFIXES} - {*found.files}
-    if any(
-        not any(part[0] in "._" for part in Path(file).relative_to(folder).parts) and Path(file).is_file()
-        for file in left_out
-    ):
+    files = (file for file in storage.files_in(folder) if file.suffix.lower() in PARQUET_SUFFIXES and file.is_file())
+    if {*map(str, files)} - {*found.files}:
         raise ColonnadeError(f"a Parquet file in {title} is damaged; export it again")
     if not parts:
         raise ColonnadeError(f"{title} is a folder without Parquet files; name a file, or a folder of them")

@@ -3,6 +3,7 @@
 import mmap
 import os
 import tempfile
+import weakref
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -46,13 +47,21 @@ def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBat
         raise ColonnadeError("there is no room for a working copy of the table; check the disk") from None
 
 
+class OpenFile:
+    """It stays open for as long as a job or a simulation holds it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.fileno = file.fileno
+        weakref.finalize(self, file.close)
+
+
 class BinFile:
     """A byte for each row of each slot, after a table of the slots.
 
     It is never synced. A slot counts only if its checksum holds, so a crash costs time and no more.
     """
 
-    def __init__(self, file: IO[bytes], slots: int, rows: int) -> None:
+    def __init__(self, file: OpenFile, slots: int, rows: int) -> None:
         self._file, self._rows, self._start = file, rows, slots * _ENTRY.itemsize
         try:
             self._entries = np.zeros(slots, _ENTRY)
@@ -101,20 +110,20 @@ def _checksum(codes: Codes, entry: np.void) -> int:
     return zlib.crc32(codes.data, zlib.crc32(entry.tobytes()[4:]))
 
 
-def for_bins(name: str, folder: Path | None = None, kept: dict[str, Any] | None = None) -> IO[bytes]:
+def for_bins(name: str, folder: Path | None = None, kept: dict[str, Any] | None = None) -> OpenFile:
     """`name` must change with whatever decides the bins.
 
     Without a folder the file is nameless, so that it cannot outlast the process, and a later job finds it in `kept`.
     """
     try:
         if folder:
-            return _named(folder, name)
+            return OpenFile(_named(folder, name))
         kept = {} if kept is None else kept
         if kept.get("bins", [None])[0] != name:
-            kept["bins"] = name, tempfile.TemporaryFile()  # noqa: SIM115
+            kept["bins"] = name, OpenFile(tempfile.TemporaryFile())  # noqa: SIM115
     except OSError:
         raise ColonnadeError("it cannot create its working files; its operator should check the disk") from None
-    file: IO[bytes] = kept["bins"][1]
+    file: OpenFile = kept["bins"][1]
     return file
 
 

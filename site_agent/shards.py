@@ -5,7 +5,7 @@ A shard bins whatever it is asked about and lacks. So a worker that replaces a l
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from site_agent.cells import Text
 from site_agent.encoding import bins_of
 from site_agent.offer import Offer
 from site_agent.policy import Policy
-from site_agent.scratch import BinFile, for_bins
+from site_agent.scratch import BinFile, OpenFile, for_bins
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Whole:
 
 
 class Shard:
-    def __init__(self, plan: Plan, offer: Offer, file: IO[bytes]) -> None:
+    def __init__(self, plan: Plan, offer: Offer, file: OpenFile) -> None:
         self._plan, self._offer = plan, offer
         self._file = BinFile(file, len(plan.offered), len(plan.positions))
         self._variants: dict[int, int] = {}

@@ -1,5 +1,6 @@
 """Stored bins, files in place of memory, and sites that spread over a cluster."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -100,6 +101,25 @@ def test_a_file_that_is_overwritten_after_its_rows_are_matched_stops_the_job():
     _either("p").to_feather("a.feather", compression="uncompressed")
     with pytest.raises(ColonnadeError, match="changed while it was in use"):
         Simulation(["a.feather"], engine="inline", progress=overwrite).rank(label="y")
+
+
+def test_files_that_hold_no_rows_may_come_and_go_in_a_folder_during_a_job():
+    def litter(step, *_):
+        Path("a/.DS_Store").write_text(step)
+        Path("a/_temporary/part.parquet").write_text(step)
+
+    Path("a/_temporary").mkdir(parents=True)
+    _either("p").to_parquet("a/part.parquet")
+    assert Simulation(["a"], engine="inline", progress=litter).rank(label="y").ranking[0].feature == "a.p"
+
+
+def test_a_simulation_closes_its_files(recwarn):
+    with Simulation({"a": _either("p")}, engine="inline") as sites:
+        sites.rank(label="y")
+        sites.rank(label="y", bins=4)
+    del sites
+    gc.collect()
+    assert not [each for each in recwarn if each.category is ResourceWarning]
 
 
 def test_wide_logistic_models_that_are_fitted_a_few_at_a_time_come_out_the_same(monkeypatch):
