@@ -22,12 +22,23 @@ from protocol import messages_pb2 as pb
 
 # Logs of likelihood ratios on the validation rows.
 _FOR_SPLINES, _FOR_ANY_SIGNAL = 2.0, 5.0
+_FEW_GROUPS = 100
 
 
 @dataclass(frozen=True)
 class _Trial:
     fitted: Fitted
     validation: Metrics
+
+
+@dataclass(frozen=True)
+class _Choice:
+    head: list[Feature]
+    """The top of the ranking."""
+    restored: list[Feature]
+    """The features of the baseline that join it."""
+    bent: bool
+    predictive: bool
 
 
 class Pruner:
@@ -51,41 +62,31 @@ class Pruner:
         sets = [lineup.ranked[:size] for size in pruning.sizes(len(lineup.ranked), max(lineup.forced, 1))]
         self._try([each for features in ([], lineup.baseline, *sets) for each in (features, lineup.bent(features))])
         curve = [self._try([features, lineup.bent(features)]) for features in sets]
-        choices = list(product(sets, (False, True)))
-        trials = list(chain(*curve))
         shown = self._training_rows_show_a_signal()
-        predictive = self._predictive(trials, shown)
-        best = choices[pruning.smallest_adequate([trial.validation for trial in trials])]
-        head, bent = best if predictive else (lineup.ranked[: lineup.forced], False)
-        smallest = max(lineup.forced, 1)
-        if restored := self._restored(head, bent, shown):
-            whole, predictive = [*head, *restored], True
-            bent = self._needs_splines(whole)
-            top, thinning = self._thin(whole, bent, pruning.sizes(len(whole), smallest)[:-1])
-        else:
-            top, thinning = self._thin(head, bent, pruning.thinner(len(head), smallest))
-        if not predictive and federation.clustering.wholly:
+        choice = self._choose(sets, list(chain(*curve)), shown)
+        if not choice.predictive and federation.clustering.wholly and self._training_rows < _FEW_GROUPS:
             federation.note(
                 f"The label follows the groups, so the training rows count as about {self._training_rows:,.0f}. "
                 "So few can hide a weak or noisy feature: add groups, or try one with --keep."
             )
-        chosen = self._settle(top, needs_splines=bent)
+        top, thinning = self._thin(choice)
+        chosen = self._settle(top, needs_splines=choice.bent)
         finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]
         contributions = self._contributions(chosen.fitted, top)
 
         histograms = list(self._fitter.histograms([each.fitted for each in finalists], pb.TEST))
         tests = [self._fitter.reported(self._fitter.metrics_of(each, pb.TEST)) for each in histograms]
         return RunResult(
-            informative=predictive or shown,
-            predictive=predictive,
+            informative=choice.predictive or shown,
+            predictive=choice.predictive,
             curve=[
                 CurvePoint(
                     len(features), features[-1].name, line.validation, None if other is line else other.validation
                 )
                 for features, (line, other) in zip(sets, curve, strict=True)
             ],
-            top=len(head),
-            restored=_names(restored),
+            top=len(choice.head),
+            restored=_names(choice.restored),
             thinning=thinning,
             chosen=_names(top),
             splines=_names([feature for feature in chosen.fitted.features if feature.form]),
@@ -124,6 +125,15 @@ class Pruner:
         linear = pruning.beyond_chance(strongest, rows, tries, self._federation.clustering.level)
         return linear or pruning.overwhelming(bits, rows, self._corrected)
 
+    def _choose(self, sets: Sequence[list[Feature]], trials: Sequence[_Trial], shown: bool) -> _Choice:
+        """`trials` holds each set as it is, and then with splines."""
+        predictive = self._predictive(trials, shown)
+        best = list(product(sets, (False, True)))[pruning.smallest_adequate([trial.validation for trial in trials])]
+        head, bent = best if predictive else (self._lineup.ranked[: self._lineup.forced], False)
+        if restored := self._restored(head, bent, shown):
+            return _Choice(head, restored, self._needs_splines([*head, *restored]), predictive=True)
+        return _Choice(head, [], bent, predictive)
+
     def _predictive(self, trials: Sequence[_Trial], shown: bool) -> bool:
         """A few validation rows can prove little, so clear training rows need only their assent."""
         [constant], columns, rows = self._try([[]]), self._design, self._validation_rows
@@ -148,9 +158,11 @@ class Pruner:
         trials = self._try([features, self._lineup.bent(features)])
         return pruning.smallest_adequate([trial.validation for trial in trials]) > 0
 
-    def _thin(self, head: list[Feature], bent: bool, sizes: list[int]) -> tuple[list[Feature], list[ThinPoint]]:
+    def _thin(self, choice: _Choice) -> tuple[list[Feature], list[ThinPoint]]:
         """A ranking's top holds noise and near-copies too. They go, weakest first, while that costs next to nothing."""
-        shape: Callable[[list[Feature]], list[Feature]] = self._lineup.bent if bent else list
+        shape: Callable[[list[Feature]], list[Feature]] = self._lineup.bent if choice.bent else list
+        head, smallest = [*choice.head, *choice.restored], max(self._lineup.forced, 1)
+        sizes = pruning.sizes(len(head), smallest)[:-1] if choice.restored else pruning.thinner(len(head), smallest)
         if not sizes:
             return head, []
         [whole], columns = self._try([shape(head)]), self._design

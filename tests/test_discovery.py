@@ -267,6 +267,14 @@ def test_noise_that_follows_the_groups_is_not_informative(seed):
     assert (result.informative, result.chosen) == (False, [])
 
 
+@pytest.mark.parametrize(("groups", "few"), [(40, True), (600, False)])
+def test_an_empty_result_blames_the_groups_only_if_they_are_few(groups, few):
+    member, hidden, traits, _ = _in_groups(0, groups)
+    result = submit(write({"a": traits.assign(y=hidden > 0, g=member)}), Run(label="y", group="g"))
+    assert result.chosen == []
+    assert any("add groups" in note for note in result.notes) == few
+
+
 def test_a_noisy_measurement_of_what_decides_a_groups_label_is_chosen():
     member, _, _, (noise, _) = _in_groups(0, 60, rows=1200)
     files = write({"a": pd.DataFrame({"y": member % 2, "g": member, "x": member % 2 + noise})})
