@@ -141,7 +141,8 @@ class Policy:
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> "Policy":
         """A deployed site's. It offers only what it names, and keeps its labels unless it says otherwise."""
-        path, title = Path(file).absolute(), f"the policy {file}"
+        # However the folder is spelled, a site that starts again must come to the same edition.
+        path, title = Path(file).parent.resolve() / Path(file).name, f"the policy {file}"
         given = settings.read_toml(path, title)
         settings.check(given, title, _OFFER | _RULES, required=["data", "id", "labels", "columns"])
         if not given["labels"]:

@@ -87,7 +87,7 @@ class Federation:
         return Deployment(roster or self.file, self.key(party), **settings)
 
     def start(self, party, *more, roster=None):
-        as_site = [*self._site_command, "site", "serve", f"--policy={os.path.relpath(self.policy(party))}"]
+        as_site = [*self._site_command, "site", "serve", f"--policy={party}.toml"]
         words = [*COMMAND, "serve"] if party == "hub" else as_site
         self._last_words[party] = [*self.prefixes.get(party, []), *words, *self.options(party, roster), *more]
         self.restart(party)
@@ -106,7 +106,9 @@ class Federation:
         self.kill(party)
         environment = os.environ | {"TRAP": str(self.folder / f"{party}.trap")}
         with (self.folder / f"{party}.log").open("a") as log:
-            self.processes[party] = subprocess.Popen(self._last_words[party], stderr=log, env=environment)
+            self.processes[party] = subprocess.Popen(
+                self._last_words[party], stderr=log, env=environment, cwd=self.folder
+            )
 
     def kill(self, party):
         if process := self.processes.pop(party, None):

@@ -114,7 +114,17 @@ def test_a_policy_keeps_its_labels_and_finds_its_files_beside_it():
     Path("etc").mkdir()
     Path("etc/p.toml").write_text('data = "t.csv"\nid = "id"\nlabels = ["y"]\ncolumns = ["*"]')
     policy = Policy.read("etc/p.toml")
-    assert (policy.data, policy.state, policy.rules.share_labels) == (Path("etc/t.csv"), Path("etc/p.state"), False)
+    assert (policy.data, policy.state) == (Path.cwd() / "etc/t.csv", Path.cwd() / "etc/p.state")
+    assert not policy.rules.share_labels
+
+
+def test_a_policy_has_one_edition_from_whichever_folder_the_site_starts(monkeypatch):
+    Path("etc/deeper").mkdir(parents=True)
+    Path("etc/t.csv").write_text("id,y")
+    Path("etc/p.toml").write_text('data = "t.csv"\nid = "id"\nlabels = ["y"]\ncolumns = ["*"]')
+    edition = Policy.read("etc/p.toml").edition
+    monkeypatch.chdir("etc/deeper")
+    assert Policy.read("../p.toml").edition == edition
 
 
 @pytest.mark.parametrize(
