@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import psutil
 
@@ -43,6 +44,9 @@ def check(cluster, other):
 def main():
     os.chdir(sys.argv[1])
     with quiet_settings() as (home, starting):
+        # The cluster leaves its address under this folder, where no other Ray should find it.
+        os.environ["RAY_TMPDIR"] = home
+        Path(home, "ray").mkdir()
         import ray
         from ray.cluster_utils import Cluster
 

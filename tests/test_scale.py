@@ -178,7 +178,7 @@ def test_sites_spread_over_two_nodes_and_a_job_outlives_a_worker_and_a_node():
 def test_a_deployed_site_may_start_workers_of_its_own():
     files = deal(mixed_table(0), 2)
     with Federation("parties", files) as federation:
-        federation.write_policy("s0", workers=2, data=f"../{files[0]}")
+        federation.write_policy("s0", workers=2, data=os.path.relpath(files[0], "parties"))
         with federation.start_all().analyst() as analyst:
             assert analyst.rank(label="y") == submit(files, Rank(label="y"))
         site = psutil.Process(federation.processes["s0"].pid)
