@@ -65,10 +65,10 @@ def test_the_queue_and_the_results_outlive_the_coordinator(federation, undisturb
 def test_a_site_that_stays_away_or_never_answers_fails_the_job_by_name():
     steps = []
     with Federation("parties", deal(mixed_table(0), 2)) as federation:
-        federation.start_all("--wait=2", "--step-limit=3")
+        federation.start_all("--wait=2", "--step-limit=6")
         analyst = federation.analyst(progress=lambda step, done, total: steps.append(step))
         federation.set_trap("s1", "relevance")
-        with pytest.raises(ColonnadeError, match="site s1 is connected, but gave no answer in 3 s"):
+        with pytest.raises(ColonnadeError, match="site s1 is connected, but gave no answer in 6 s"):
             analyst.submit(Rank(label="y"))
         federation.processes["s1"].send_signal(signal.SIGSTOP)
         eventually(lambda: "Site s1 is gone" in federation.log("hub"), seconds=45)
