@@ -29,10 +29,11 @@ def encode(key: Key, seat: Seat, encoder: Encoder, shares: Ring, models: Sequenc
     layout = encoder.layout
     cover = key.derive("cover").stream(np.uint64, *shares.shape)
     corrections = np.zeros((sum(layout.widths), len(models)), np.uint64)
-    for chunk, rows in enumerate(layout.chunks):
-        for site in range(seat.sites):
-            corrections[layout.columns(site)] += ring.multiply(encoder.mask(site, chunk), shares[:, rows])
-        corrections[layout.columns(seat.site)] += ring.multiply(encoder.uploads[chunk], cover[:, rows])
+    for site, own, pooled in layout.spans(set().union(*models)):
+        for chunk, rows in enumerate(layout.chunks):
+            corrections[pooled] += ring.multiply(encoder.mask(site, chunk, own), shares[:, rows])
+            if site == seat.site:
+                corrections[pooled] += ring.multiply(encoder.uploads[chunk][own], cover[:, rows])
 
     reply = pb.Gradients()
     for model, columns in enumerate(models):
@@ -55,9 +56,9 @@ def decode(
         for total, weights in zip(covered, reply.weights, strict=True):
             total += unpack(weights, np.uint64, layout.rows)
     masked = np.zeros((sum(layout.widths), len(models)), np.uint64)
-    for rows, chunk in zip(layout.chunks, uploads, strict=True):
-        for site, upload in enumerate(chunk):
-            masked[layout.columns(site)] += ring.multiply(upload, covered[:, rows])
+    for site, own, pooled in layout.spans(set().union(*models)):
+        for rows, chunk in zip(layout.chunks, uploads, strict=True):
+            masked[pooled] += ring.multiply(chunk[site][own], covered[:, rows])
 
     gradients = []
     for model, columns in enumerate(models):

@@ -4,7 +4,7 @@ With masks R, S and T, one site sends X+R and (X+R)ᵀS+T, and a later one Y+S a
 The decoder takes both corrections from (X+R)ᵀ(Y+S). It learns XᵀY over all training rows, and no part sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -33,6 +33,14 @@ class Layout:
     def columns(self, site: int) -> slice:
         return slice(sum(self.widths[:site]), sum(self.widths[: site + 1]))
 
+    def spans(self, columns: Collection[int]) -> Iterator[tuple[int, slice, slice]]:
+        """Each site that has some of `columns`, and a run that covers them: among its own columns, and among all."""
+        for site in range(len(self.widths)):
+            block = self.columns(site)
+            if own := [column - block.start for column in columns if block.start <= column < block.stop]:
+                start, stop = min(own) // 2 * 2, max(own) + 1  # A mask stream can start at every second word.
+                yield site, slice(start, stop), slice(block.start + start, block.start + stop)
+
 
 class Encoder:
     """A site's end. `columns` and `targets` hold one standardised vector in each row."""
@@ -56,10 +64,11 @@ class Encoder:
 
         on_every_core(upload, range(len(self._chunks)))
 
-    def mask(self, site: int, chunk: int) -> Ring:
-        rows = self._chunks[chunk]
-        key = self._key.derive("columns", site, chunk)
-        return key.stream(np.uint64, self.layout.widths[site], rows.stop - rows.start)
+    def mask(self, site: int, chunk: int, span: slice = slice(None)) -> Ring:
+        """For all of a site's columns, or for one of the layout's `spans`."""
+        rows = self._chunks[chunk].stop - self._chunks[chunk].start
+        start, stop, _ = span.indices(self.layout.widths[site])
+        return self._key.derive("columns", site, chunk).stream(np.uint64, stop - start, rows, block=start * rows // 2)
 
     def products(self) -> pb.Products:
         site, widths = self.site, self.layout.widths

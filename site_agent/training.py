@@ -56,8 +56,10 @@ class Trainer:
         if rows.start == rows.stop:
             raise ColonnadeError("the job holds no rows out; set --holdout above 0")
         check_demand(len(request.models), rows.stop - rows.start)
-        coefficients = [unpack(model.coefficients, np.float64, len(design.columns)) for model in request.models]
-        partial_scores = np.stack(coefficients) @ design.columns[:, rows]
+        coefficients = np.stack([unpack(each.coefficients, np.float64, len(design.columns)) for each in request.models])
+        used = np.flatnonzero(coefficients.any(axis=0))
+        span = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        partial_scores = coefficients[:, span] @ design.columns[span, rows]
 
         def encode(number: int) -> tuple[bytes, NDArray[np.uint32]]:
             model = request.models[number]

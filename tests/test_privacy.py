@@ -179,9 +179,9 @@ def regression_rebuilds_a_column(case):
     return abs(rank_correlations(rebuilt, signed)).max() > 0.25
 
 
-def unmasked_columns(encoder, site, chunk):
+def unmasked_columns(encoder, site, chunk, span=slice(None)):
     rows = encoder.layout.chunks[chunk]
-    return np.zeros((encoder.layout.widths[site], rows.stop - rows.start), np.uint64)
+    return np.zeros((encoder.layout.widths[site], rows.stop - rows.start), np.uint64)[span]
 
 
 def in_order(key, count, length):

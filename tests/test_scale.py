@@ -14,8 +14,8 @@ import pytest
 
 from colonnade import Budget, ColonnadeError, Rank, Run, Simulation, Train
 from coordinator import rounds
-from protocol import pairs
-from protocol.keys import Key
+from protocol import gradients, pairs, products
+from protocol.keys import Key, Seat
 from site_agent import design, offer, scratch, shards
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually
@@ -154,6 +154,23 @@ def test_any_share_of_a_batch_is_encoded_as_it_is_in_the_whole(runs):
     for _ in range(10):
         places = np.flatnonzero(random.random(40) < 0.5)
         assert (pairs.encode(key, 0, codes, places, places, 9, runs) == whole[places]).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_pass_over_some_of_the_columns_gives_their_gradients(seed):
+    random, key = np.random.default_rng(seed), Key.fresh()
+    layout = products.Layout(int(random.integers(30, 90_000)), (7, 0, 4, 9))
+    columns, weights = random.uniform(-1, 1, (20, layout.rows)), random.uniform(-1, 1, (2, layout.rows))
+    models = [sorted(random.choice(20, random.integers(5), replace=False).tolist()) for _ in weights]
+    shares = np.array([[np.frombuffer(each, np.uint64) for each in gradients.deal(row, 4)] for row in weights])
+    encoders = [
+        products.Encoder(key, layout, site, own, weights, np.empty(own.size, np.uint64))
+        for site, own in enumerate(np.split(columns, [7, 7, 11]))
+    ]
+    replies = [gradients.encode(key, Seat(site, 4), encoders[site], shares[:, site], models) for site in range(4)]
+    uploads = list(zip(*(each.uploads for each in encoders), strict=True))
+    for found, model, row in zip(gradients.decode(layout, uploads, replies, models), models, weights, strict=True):
+        assert found == pytest.approx([row.mean(), *columns[model] @ row / layout.rows], abs=1e-7)
 
 
 def test_a_path_holds_the_models_that_its_penalties_give_alone():
