@@ -1,19 +1,35 @@
-"""Runs a step in a process of its own. A solver cannot be interrupted, but its process can be killed."""
+"""Runs a step apart from its caller. A solver cannot be interrupted, but it can be left, or its process killed."""
 
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from protocol.errors import ColonnadeError
 
+Outcome = TypeVar("Outcome")
+
+
+def interruptibly(step: Callable[[], Outcome]) -> Outcome:
+    """Wait for `step` from outside, which lets Ctrl-C through. An executor's thread would hold up the exit."""
+    future = Future[Outcome]()
+
+    def take() -> None:
+        try:
+            future.set_result(step())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=take, daemon=True).start()
+    return future.result()
+
 
 def aside(unwanted: Callable[[], bool], step: Callable[..., Any], *arguments: Any) -> Any:
-    """Return `step(*arguments)`, or give it up once it is `unwanted`."""
+    """Return `step(*arguments)` from a process of its own, or give it up once it is `unwanted`."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe(duplex=False)
     child = context.Process(target=_take, args=(theirs, step, arguments), daemon=True)

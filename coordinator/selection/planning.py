@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
+from coordinator.aside import interruptibly
 from coordinator.selection import answers
 from coordinator.selection.budget import Budget, at_row, needed_in
 from coordinator.selection.choosers import Joint, Plan, Summed
@@ -30,9 +30,7 @@ def select(budget: Budget) -> answers.Selection:
             raise ColonnadeError(
                 f"{at_row(position, row)} has no gain; give one, or measure it with --label and --site or --federation"
             )
-    # HiGHS does not return to Python until it is done. Waiting for it from outside lets Ctrl-C through.
-    with ThreadPool(1) as solver:
-        return solver.apply(plan, (problem, np.array([row.gain or 0.0 for row in problem.catalog])))
+    return interruptibly(lambda: plan(problem, np.array([row.gain or 0.0 for row in problem.catalog])))
 
 
 def plan(problem: Problem, gains: Floats | Worth) -> answers.Selection:
