@@ -36,7 +36,7 @@ class Amounts:
         denominator = math.lcm(*{below for _, below in ratios})
         whole = np.array([above * (denominator // below) for above, below in ratios], object)
         whole //= (common := math.gcd(*whole) or 1)
-        top = abs(whole).max() or 1
+        top = int(abs(whole).max()) or 1
         return cls(whole, Fraction(common, denominator), top, (whole / top).astype(float))
 
     def __neg__(self) -> "Amounts":

@@ -50,10 +50,10 @@ class Measurement:
         rows, slopes = counts.sum(), weights(margins)
         bends = np.maximum(-slopes * (1 + slopes), 1e-12)
         return cls(
-            loss=counts @ np.logaddexp(0, -margins) / rows,
+            loss=float(counts @ np.logaddexp(0, -margins) / rows),
             gradient=gradient,
-            curvature=counts @ bends / rows,
-            loss_noise=np.sqrt(variance * (counts @ slopes**2)) / rows,
+            curvature=float(counts @ bends / rows),
+            loss_noise=float(np.sqrt(variance * (counts @ slopes**2)) / rows),
             step_noise=variance * (counts @ bends**2) / (counts @ bends) * len(gradient) / rows / 2,
             separated=bool(margins.min() > 4 * variance**0.5),
         )

@@ -63,7 +63,7 @@ def decode(
     gradients = []
     for model, columns in enumerate(models):
         parts = [unpack(reply.corrections[model], np.uint64, 1 + len(columns)) for reply in replies]
-        correction = np.sum(parts, axis=0)
+        correction = np.stack(parts).sum(axis=0, dtype=np.uint64)
         products = ring.mean_products(masked[list(columns), model] - correction[1:])
         gradients.append(np.append(ring.means(correction[:1], layout.rows), products))
     return gradients

@@ -56,7 +56,8 @@ class StoredModel:
             raise ColonnadeError("a model to store does not match the job's targets")
         classes = [target.level for target in design.summary.targets if target.HasField("level")]
         if len(classes) == 1:
-            classes.insert(0, cohort.labels.class_name(cohort.labels.values[cohort.rows.of(pb.TRAINING)].min()))
+            lowest = float(cohort.labels.values[cohort.rows.of(pb.TRAINING)].min())
+            classes.insert(0, cohort.labels.class_name(lowest))
         about = request.name, list(request.sites), cohort.label, classes, design.logistic, request.exponent
         return cls(*about, features, intercepts, coefficients)
 
