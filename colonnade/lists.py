@@ -6,7 +6,7 @@ from pathlib import Path
 from protocol.errors import ColonnadeError
 from protocol.settings import read_small
 from site_agent.columnar import is_columnar
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.table import open_table
 from site_agent.unpacking import decode
 from site_agent.workbooks import WORKBOOK_SUFFIXES

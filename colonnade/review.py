@@ -14,7 +14,7 @@ from colonnade.display.text import listed, printable
 from colonnade.spreadsheets import as_text
 from coordinator.results import RankResult, RunResult
 from protocol.errors import ColonnadeError
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.table import open_table
 from site_agent.words import tidy
 

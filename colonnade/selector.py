@@ -23,7 +23,8 @@ from protocol.errors import ColonnadeError
 from site_agent.cells import Column, finite
 from site_agent.encoding import bins_of
 from site_agent.labels import Labels
-from site_agent.policy import Rules, Spelling
+from site_agent.policy import Rules
+from site_agent.spelling import Spelling
 from site_agent.table import open_table
 
 _COLUMNS_AT_ONCE = 16  # A cache line of float32.

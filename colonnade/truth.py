@@ -16,7 +16,8 @@ from optimizer import metrics
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
 from site_agent.labels import Labels, labelled
-from site_agent.policy import Rules, Settings, Spelling, id_of
+from site_agent.policy import Rules, Settings, id_of
+from site_agent.spelling import Spelling
 from site_agent.table import open_table
 
 

@@ -11,7 +11,7 @@ from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
 from site_agent.dates import DATE, dates, day_order
 from site_agent.numerals import ANY_NUMBER, NUMBER, numbers, without_units
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.words import MAX_CELL, all_match, as_text, words_of
 
 _GLANCE = 64  # Cells.

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protocol.errors import ColonnadeError
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.words import all_match
 
 _SHORT_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"

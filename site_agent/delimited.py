@@ -20,7 +20,7 @@ import pyarrow.csv
 from protocol.errors import ColonnadeError
 from site_agent import scratch, unpacking
 from site_agent.numerals import decimal_marks
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.unpacking import Bytes
 from site_agent.words import MAX_CELL, NO_NUMBER, tidy
 

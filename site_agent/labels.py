@@ -12,7 +12,7 @@ from protocol.arrays import Codes, Floats, unpack
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, join
 from site_agent.cells import Text, parse
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.words import MISSING, among
 
 _MOST_NUMBERED_CLASSES = 10

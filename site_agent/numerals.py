@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protocol.errors import ColonnadeError
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.words import NO_NUMBER, all_match
 
 _MONEY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"

@@ -16,29 +16,13 @@ from protocol import settings, storage
 from protocol.errors import ColonnadeError
 from protocol.patterns import matching
 from protocol.settings import COUNT, SWITCH, TEXT, WORDS
+from site_agent.spelling import SPELLING_KEYS, Spelling
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Settings = str | os.PathLike[str] | Mapping[str, Any]
 """A TOML file, or its keys."""
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """Settles what a file leaves ambiguous."""
-
-    missing: Sequence[str] = ()
-    """More words that mean a missing number."""
-    text: Sequence[str] = ()
-    """Columns that are text, whatever they look like."""
-    decimal: str | None = None
-    """The decimal mark: a point or a comma."""
-    day_first: bool | None = None
-    sole_sheet: bool = False
-    """A workbook with the table on several tabs is refused."""
-    header: Sequence[str] = ()
-    """The column names of a text file that has none, or has unusable ones."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +36,7 @@ class Rules:
     share_labels: bool = True
     workers: int | None = None
     """Ray actors to spread the ranking over."""
-    spelling: Spelling = Spelling()
+    spelling: Spelling = field(default_factory=Spelling)
 
     @classmethod
     def read(cls, policy: Settings | None, site: str = "") -> "Rules":
@@ -211,9 +195,5 @@ _RULES: dict[str, settings.Kind] = {
     "rows_per_column": COUNT,
     "share_labels": SWITCH,
     "workers": ("a whole number from 1 to 1024", lambda value: COUNT[1](value) and value <= 1024),
-    "missing": WORDS,
-    "text": WORDS,
-    "decimal": ('"." or ","', lambda value: value in (".", ",")),
-    "day_first": SWITCH,
-    "header": WORDS,
+    **SPELLING_KEYS,
 }

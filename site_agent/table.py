@@ -15,7 +15,7 @@ from protocol.errors import ColonnadeError
 from site_agent.cells import Column, parse, readable
 from site_agent.columnar import Stored, is_columnar, open_columnar
 from site_agent.delimited import MAX_COLUMNS, Delimited, NoHeaderError
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.unpacking import COMPRESSED_SUFFIXES, read_text
 from site_agent.words import MISSING, among, as_text, tidy
 from site_agent.workbooks import WORKBOOK_SUFFIXES, read_workbook

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 
 MAX_CELL = 131_072
 """Characters. It is the limit of Python's own CSV reader."""

@@ -13,7 +13,7 @@ import pytest
 from colonnade import ColonnadeError, Rank, Train
 from site_agent import delimited, unpacking
 from site_agent.cells import Text
-from site_agent.policy import Spelling
+from site_agent.spelling import Spelling
 from site_agent.table import open_table
 from tests.cases import mixed_table, submit, write
 
