@@ -1,6 +1,6 @@
 """Both ends of a gRPC connection: pinned mutual TLS, limits, keepalive, and why a call failed."""
 
-import os
+import socket
 import ssl
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -12,7 +12,9 @@ from google.protobuf.message_factory import GetMessageClass
 
 from protocol import certificates, service_pb2
 from protocol.chunks import CHUNK_BYTES
-from protocol.roster import Address, Member
+from protocol.errors import ColonnadeError
+from protocol.proxies import proxy_for
+from protocol.roster import Member
 
 VERSION = 2
 """Of the protocol. Parties work together if they agree on it, whatever their releases."""
@@ -44,6 +46,7 @@ _CLIENT_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),  # A new channel dials at once, whatever befell the last.
     ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, how long one attempt to connect may take.
     ("grpc.enable_retries", 0),
+    ("grpc.enable_http_proxy", 0),  # Its own reading of the environment differs from curl's, and fails open.
 ]
 
 
@@ -57,14 +60,14 @@ def dial(member: Member) -> grpc.Channel:
     credentials = grpc.ssl_channel_credentials(
         certificates.pem_of(member.roster.coordinator.certificate), *member.key_pair
     )
-    proxying = "grpc.enable_http_proxy", int(_proxy_variable(member.roster.address) is not None)
-    return grpc.secure_channel(f"dns:///{member.roster.address}", credentials, [*_CLIENT_OPTIONS, proxying])
-
-
-def _proxy_variable(address: Address) -> str | None:
-    """The one that gRPC takes a proxy from, unless no_proxy exempts the address."""
-    named = (name for name in ("grpc_proxy", "https_proxy", "http_proxy") if os.environ.get(name))
-    return None if address.is_loopback else next(named, None)
+    address = member.roster.address
+    if not (proxy := proxy_for(address)):
+        return grpc.secure_channel(f"dns:///{address}", credentials, _CLIENT_OPTIONS)
+    # With grpc.http_proxy instead, gRPC would apply no_proxy again by its own rules, and lose a password with an @.
+    tunnel = [("grpc.http_connect_server", str(address))]
+    if proxy.authorization:
+        tunnel.append(("grpc.http_connect_headers", proxy.authorization.replace(": ", ":")))
+    return grpc.secure_channel(f"dns:///{proxy.address}", credentials, [*_CLIENT_OPTIONS, *tunnel])
 
 
 def call(channel: grpc.Channel, method: str, request: object, timeout: float | None = None, **hello: Any) -> Any:
@@ -95,25 +98,27 @@ def is_link_failure(error: grpc.RpcError) -> bool:
 def diagnose(member: Member) -> tuple[bool, str]:
     """After a link failure: whether anything speaks TLS at the coordinator's address, and the likely cause.
 
-    gRPC tells a party that TLS turned away only "Socket closed", so this asks for the server's certificate.
+    gRPC tells a party that TLS turned away only "Socket closed", so this asks for the server's certificate, by the
+    same route as the call.
     """
-    listening, cause = _probe(member)
-    if variable := _proxy_variable(member.roster.address):
-        return listening, f"calls fail by way of the proxy in {variable}, so check that and no_proxy; or else {cause}"
-    return listening, cause
-
-
-def _probe(member: Member) -> tuple[bool, str]:
-    address = member.roster.address
+    address, proxy = member.roster.address, proxy_for(member.roster.address)
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
     try:
-        shown = ssl.get_server_certificate((address.host, address.port), timeout=3)
+        with (
+            proxy.tunnel(address, 3) if proxy else socket.create_connection((address.host, address.port), 3) as line,
+            unchecked.wrap_socket(line, server_hostname=address.host) as secured,
+        ):
+            shown = secured.getpeercert(binary_form=True) or b""
+    except ColonnadeError as error:
+        return False, str(error)
     except (OSError, UnicodeError) as error:
         cause = "no TLS there" if isinstance(error, ssl.SSLError) else getattr(error, "strerror", None) or "no answer"
         return False, (
-            f"cannot reach the coordinator at {address} ({cause}); "
+            f"cannot reach the coordinator at {address}{f' through {proxy}' if proxy else ''} ({cause}); "
             "check that `colonnade serve` runs there, the address in the federation file, and the firewalls"
         )
-    if x509.load_pem_x509_certificate(shown.encode()) != member.roster.coordinator.certificate:
+    if x509.load_der_x509_certificate(shown) != member.roster.coordinator.certificate:
         return True, (
             f"the server at {address} shows a certificate that is not the coordinator's in the federation file; "
             "compare it with the coordinator's operator, and let no proxy open the TLS connection"
