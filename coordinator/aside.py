@@ -1,17 +1,21 @@
 """Runs a step apart from its caller. A solver cannot be interrupted, but it can be left, or its process killed."""
 
-import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
 from protocol.errors import ColonnadeError
 
 Outcome = TypeVar("Outcome")
+
+# A process from multiprocessing would run the caller's script again, and cannot be started by a daemonic one.
+_CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _take; _take(int(sys.argv[1]))"
 
 
 def interruptibly(step: Callable[[], Outcome]) -> Outcome:
@@ -30,30 +34,38 @@ def interruptibly(step: Callable[[], Outcome]) -> Outcome:
 
 def aside(unwanted: Callable[[], bool], step: Callable[..., Any], *arguments: Any) -> Any:
     """Return `step(*arguments)` from a process of its own, or give it up once it is `unwanted`."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_take, args=(theirs, step, arguments), daemon=True)
+    ours, theirs = Pipe()
     with theirs:
-        child.start()
-    try:
-        while not ours.poll(0.1):
-            if unwanted():
-                raise CancelledError
-        outcome = ours.recv()
-    except EOFError:
-        raise ColonnadeError("the coordinator's solver was killed; check that it has enough memory") from None
-    finally:
-        child.kill()
-        child.join()
-        ours.close()
+        command = [sys.executable, "-P", "-c", _CHILD, str(theirs.fileno()), *map(str, sys.path)]
+        # In a session of its own, it is spared a Ctrl-C that is meant for the caller.
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True)
+    with child, ours:
+        try:
+            ours.send((step, arguments))
+            while not ours.poll(0.1):
+                if unwanted():
+                    raise CancelledError
+            outcome = ours.recv()
+        except (EOFError, OSError):
+            raise ColonnadeError(_cause_of_death(child.wait())) from None
+        finally:
+            child.kill()
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
-def _take(parent: Connection, step: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _cause_of_death(status: int) -> str:
+    if status == -signal.SIGKILL:  # This is how the kernel reclaims memory.
+        return "the coordinator's solver was killed; check that it has enough memory"
+    ending = f"signal {-status}" if status < 0 else f"exit status {status}"
+    return f"the coordinator's solver stopped with {ending}; its operator should read its log"
+
+
+def _take(descriptor: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    parent = Connection(descriptor)
+    step, arguments = parent.recv()
     try:
         parent.send(step(*arguments))
     except Exception as error:
@@ -61,6 +73,5 @@ def _take(parent: Connection, step: Callable[..., Any], arguments: tuple[Any, ..
 
 
 def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    os.read(0, 1)  # Nothing is written to standard input, so this returns when the parent's end closes.
+    os._exit(1)

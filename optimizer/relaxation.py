@@ -6,6 +6,7 @@ a loss of 0 or more, and a set that fits gains at most the bound less its losses
 best prices, but nothing relies on their accuracy.
 """
 
+import os
 from dataclasses import dataclass
 
 import highspy
@@ -21,6 +22,9 @@ NONE = -1
 
 _ROUNDING = 2.0**-44  # Hundreds of times the error of a pairwise sum.
 _ROWS_FOR_SIMPLEX = 10_000
+
+# HiGHS keeps a pool for each thread that has called it. A forked child would wait for its workers for ever.
+os.register_at_fork(before=lambda: highspy.Highs.resetGlobalScheduler(True))
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,15 @@
 Plain threads sleep when idle. Numba's own pool spins, which starves the other parties of a simulation.
 """
 
+import math
 import os
-from collections.abc import Callable, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -15,20 +19,63 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-CORES = os.cpu_count() or 1
-_POOL = ThreadPoolExecutor(CORES, thread_name_prefix="colonnade")
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """The machine's cores, less those that this process's CPU affinity or a cgroup's quota denies it."""
+    allowed = [len(os.sched_getaffinity(0))] if hasattr(os, "sched_getaffinity") else []
+    return min([os.cpu_count() or 1, *allowed, *_quotas(root)])
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """In cores, rounded up. A container's is at the top of the hierarchy, and a systemd unit's is further down."""
+    try:
+        memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes())
+    except OSError:
+        return
+    for controllers, group in re.findall(r"^\d+:([^:]*):/(.*)", memberships, re.MULTILINE):
+        if not controllers:  # Version 2.
+            mount, files = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        for level in (own := Path(group), *own.parents):
+            with suppress(OSError, ValueError):  # No limit is "max" in version 2, and -1 in version 1.
+                quota, period = map(int, " ".join((root / mount / level / file).read_text() for file in files).split())
+                if quota > 0:
+                    yield math.ceil(quota / period)
+
+
+CORES = usable_cores()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, thread_name_prefix="colonnade")
+
+
+# A forked child has the pool but none of its threads, and would wait for them for ever.
+os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def on_every_core(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """Map `work` over `items` in order. There is one pool, so `work` must not call this again."""
     if len(items) == 1:
         return [work(items[0])]
-    return list(_POOL.map(work, items))
+    return list(_pool().map(work, items))
 
 
-def without_spinning() -> AbstractContextManager[Any]:
-    """Hold NumPy's linear algebra to one thread. Our matrices are small, and its threads spin after every call."""
-    return _libraries().limit(limits=1, user_api="blas")
+@contextmanager
+def without_spinning() -> Iterator[None]:
+    """Hold NumPy's linear algebra to one thread. Our matrices are small, and its threads spin after every call.
+
+    Arrow is held to the usable cores, since it does not look at quotas.
+    """
+    with _libraries().limit(limits=1, user_api="blas"), ExitStack() as restoring:
+        if (arrow := sys.modules.get("pyarrow")) and arrow.cpu_count() > CORES:
+            restoring.callback(arrow.set_cpu_count, arrow.cpu_count())
+            arrow.set_cpu_count(CORES)
+        yield
 
 
 @cache

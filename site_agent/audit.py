@@ -60,7 +60,7 @@ def append(folder: Path, record: Record) -> None:
         torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         file.write(b"\n" + line if torn else line)
         file.flush()
-        os.fdatasync(file.fileno())
+        os.fsync(file.fileno())
 
 
 @dataclass

@@ -18,6 +18,7 @@ from protocol.arrays import Codes, Scalar
 from protocol.errors import ColonnadeError
 
 _IN_MEMORY = 256 << 20  # Bytes.
+_ZEROS_AT_ONCE = 8 << 20
 _FILES_KEPT = 2
 _ENTRY = np.dtype([("checksum", "<u4"), ("bins", "<u2"), ("mostly_numbers", "<u2")])
 
@@ -28,10 +29,21 @@ def matrix(folder: Path | None, dtype: type[Scalar], *shape: int) -> NDArray[Sca
         return np.empty(shape, dtype)
     try:
         with tempfile.TemporaryFile(dir=_made(folder)) as file:
-            os.posix_fallocate(file.fileno(), 0, size)  # A full disk must show now, and not as a crash.
+            _allocate(file, size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
     except OSError:
         raise _no_room(size) from None
+
+
+def _allocate(file: IO[bytes], size: int) -> None:
+    """Take the disk space at once. A full disk must show now, and not as a crash when a mapped page is written."""
+    if hasattr(os, "posix_fallocate"):  # macOS lacks it.
+        os.posix_fallocate(file.fileno(), 0, size)
+        return
+    zeros = memoryview(bytes(min(size, _ZEROS_AT_ONCE)))
+    for start in range(0, size, _ZEROS_AT_ONCE):
+        file.write(zeros[: size - start])
+    file.flush()
 
 
 def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
@@ -64,10 +76,10 @@ class BinFile:
     def __init__(self, file: OpenFile, slots: int, rows: int) -> None:
         self._file, self._rows, self._start = file, rows, slots * _ENTRY.itemsize
         try:
-            self._entries = np.zeros(slots, _ENTRY)
-            os.preadv(self._file.fileno(), [self._entries.view(np.uint8).data], 0)
+            stored = os.pread(self._file.fileno(), self._start, 0)
         except OSError:
             raise _no_room(slots * rows) from None
+        self._entries = np.frombuffer(bytearray(stored.ljust(self._start, b"\0")), _ENTRY)
         self._sound: set[int] = set()
         self.codes: Codes = np.empty((0, rows), np.uint8)
         """By slot."""
@@ -119,8 +131,9 @@ def for_bins(name: str, folder: Path | None = None, kept: dict[str, Any] | None 
         if folder:
             return OpenFile(_named(folder, name))
         kept = {} if kept is None else kept
-        if kept.get("bins", [None])[0] != name:
-            kept["bins"] = name, OpenFile(tempfile.TemporaryFile())  # noqa: SIM115
+        owner = name, os.getpid()  # Forked processes would write their own variants over each other's.
+        if kept.get("bins", [None])[0] != owner:
+            kept["bins"] = owner, OpenFile(tempfile.TemporaryFile())  # noqa: SIM115
     except OSError:
         raise ColonnadeError("it cannot create its working files; its operator should check the disk") from None
     file: OpenFile = kept["bins"][1]
