@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from colonnade.prerequisites import check_prerequisites
+
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
     "colonnade.catalog": ["read_catalog"],
@@ -53,6 +55,7 @@ else:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
+                check_prerequisites()
                 return getattr(import_module(home), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
