@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from colonnade.hosting import SimulatedSite
-from colonnade.quiet_ray import quiet_ray, running_ray
+from colonnade.quiet_ray import is_forked, quiet_ray, running_ray
 from colonnade.workers import working_nodes
 from protocol.errors import ColonnadeError
 from site_agent.policy import Policy
+
+_living: dict[int, Mapping[str, Any]] = {}
+"""A forked child must hold on to these, since dropping an actor's handle there would end its parent's actor."""
 
 
 class RayTransport:
@@ -36,11 +39,14 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
         workers = {name: policy.rules.workers or nodes * (nodes > 1) for name, policy in policies.items()}
         site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False, scheduling_strategy=here)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
+        _living[id(actors)] = actors
         try:
             yield RayTransport(actors, analyst, workers)
         finally:
-            for actor in actors.values() if ray.is_initialized() else ():
-                ray.kill(actor)
+            if not is_forked():
+                del _living[id(actors)]
+                for actor in actors.values() if ray.is_initialized() else ():
+                    ray.kill(actor)
 
 
 def _gather(pending: Mapping[str, Any]) -> dict[str, Any]:

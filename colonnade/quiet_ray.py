@@ -26,12 +26,15 @@ _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_AUTO_CONNECT": "0",  # Or any call after a shutdown would start a Ray with the loud defaults.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Or under `uv run` it would zip the working folder for its workers.
 }
 # Ray reads its token once in the life of a process.
 _TOKEN = secrets.token_hex(32)
 _STORE_BYTES_PER_SITE = 64 << 20
 _private = ExitStack()
 _users: list[object] = []
+_host: int | None = None
+"""The process in which Ray has run. Its threads outlive a shutdown, and a forked child would wait for them for ever."""
 
 
 @contextmanager
@@ -40,6 +43,7 @@ def quiet_ray(sites: int, meanwhile: Callable[[], object] = tuple) -> Iterator[N
 
     Starting is mostly waiting, so a thread calls `meanwhile`.
     """
+    _claim()
     if not _users:
         _private.enter_context(_started(sites, meanwhile))
     _users.append(user := object())
@@ -47,8 +51,32 @@ def quiet_ray(sites: int, meanwhile: Callable[[], object] = tuple) -> Iterator[N
         yield
     finally:
         _users.remove(user)
-        if not _users:
+        if not _users and not is_forked():
             _private.close()
+
+
+def is_forked() -> bool:
+    """Whether Ray belongs to a process that this one was forked from, so that it may be neither used nor stopped."""
+    return _host not in (None, os.getpid())
+
+
+def _claim() -> None:
+    global _host
+    if is_forked():
+        raise ColonnadeError(
+            "Ray cannot work in a process that was forked from one that has run it; "
+            'use engine="inline" there, or start the process with multiprocessing.get_context("spawn")'
+        )
+    _host = os.getpid()
+
+
+def _note_the_callers_ray() -> None:
+    global _host
+    if _host is None and getattr(sys.modules.get("ray"), "is_initialized", bool)():
+        _host = os.getpid()
+
+
+os.register_at_fork(before=_note_the_callers_ray)
 
 
 @contextmanager
@@ -61,8 +89,7 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
         import ray
 
         # Ray prints its warnings to standard output, where they would break --json, and has no option for it.
-        ray._private.worker._worker_logs_enabled = False
-        stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", True)
+        stack.enter_context(_replaced(ray._private.worker, "_worker_logs_enabled", False))
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
         (errand := threading.Thread(target=meanwhile, daemon=True)).start()
@@ -101,8 +128,7 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 
         @contextmanager
         def starting() -> Iterator[None]:
-            # Workers put the working folder first on their path, where a user's protocol.py would hide ours.
-            with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), chdir(home):
+            with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), _apart_from_the_working_folder(home):
                 yield
 
         # Ray keeps its sockets here, and their paths must be short whatever TMPDIR is.
@@ -114,13 +140,15 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     """Use a cluster that the operator runs, as it is."""
+    _claim()
     # Given a loopback address, Ray would look for this machine's public one by way of an outside server.
     own = ["RAY_AUTH_MODE", *["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] * (not Address.parse(address).is_loopback)]
     with _environment({name: value for name, value in _QUIET.items() if name not in own}):
         import ray
 
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            with tempfile.TemporaryDirectory() as empty, _apart_from_the_working_folder(empty):
+                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except Exception as error:
             raise ColonnadeError(f"cannot join the Ray cluster at {address} (cluster): {error}") from None
     try:
@@ -133,9 +161,22 @@ def running_ray() -> Any:
     """The module, for a call that must never start Ray as a side effect."""
     import ray
 
+    _claim()
     if not ray.is_initialized():
         raise ColonnadeError("Ray has been shut down; close the simulation, and run the job again")
     return ray
+
+
+@contextmanager
+def _apart_from_the_working_folder(other: str) -> Iterator[None]:
+    """Keep `ray.init` from handing the user's folder to the workers.
+
+    They would put it first on their path, where a user's protocol.py hides ours. Under `uv run` they would get a zip
+    of it too, and a Ray that was imported before us has not seen the variable that turns that off.
+    """
+    constants = sys.modules["ray"]._private.ray_constants
+    with chdir(other), _replaced(constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        yield
 
 
 def _stop(started: list[psutil.Process]) -> None:
@@ -171,6 +212,16 @@ def _uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
         if held:
             signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def _replaced(module: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(module, name)
+    setattr(module, name, value)
+    try:
+        yield
+    finally:
+        setattr(module, name, before)
 
 
 @contextmanager

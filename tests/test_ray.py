@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import uv
 
 from colonnade import ColonnadeError, Rank, Run, Simulation
 from colonnade.quiet_ray import quiet_ray
@@ -54,6 +55,49 @@ def test_the_main_job_runs_on_the_breast_files(data):
     assert len(result["ranking"]) == 30
     assert len(result["chosen"]) <= 15
     assert result["test"]["auc"] > 0.95
+
+
+@pytest.mark.parametrize("first", ["", "import ray"])
+def test_under_uv_run_the_working_folder_is_not_packed_for_the_workers(first):
+    """Ray's hook is replaced, since it would fill the disk if it ran."""
+    Path("script.py").write_text(f"""
+import sys, colonnade
+from colonnade.quiet_ray import quiet_settings
+{first}
+with quiet_settings():
+    from ray._private.runtime_env import uv_runtime_env_hook as uv
+    assert uv._get_uv_run_cmdline()
+    uv.hook = lambda settings: sys.exit("the folder would be packed")
+with colonnade.Simulation(sys.argv[1:]) as sites:
+    print(len(sites.rank(label="y", top=3).ranking))
+""")
+    command = [uv.find_uv_bin(), "run", "--offline", "--no-project", "--python", sys.executable, "script.py"]
+    settings = os.environ | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"} if first else {})
+    assert subprocess.check_output([*command, *deal(mixed_table(0), 1)], env=settings, timeout=200) == b"3\n"
+
+
+def test_a_forked_child_is_told_that_it_cannot_use_ray_and_leaves_the_parents_alone():
+    script = """
+import multiprocessing, sys, colonnade
+def work(_):
+    try:
+        with sites:
+            sites.rank(label="y")
+    except colonnade.ColonnadeError as error:
+        return str(error)
+def in_a_child():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.map_async(work, [0]).get(60)[0])
+with colonnade.Simulation(sys.argv[1:]) as sites:
+    in_a_child()
+    print(len(sites.rank(label="y", top=3).ranking))
+in_a_child()
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script, *deal(mixed_table(0), 1)], text=True)
+    during, ranked, after = printed.splitlines()
+    assert ranked == "3"
+    assert during == after
+    assert "forked" in after
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
