@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from colonnade import progress
+from colonnade import Simulation, progress
 from tests.cases import deal, mixed_table, write
 
 TABLE = mixed_table(0)
@@ -56,6 +56,29 @@ def test_run_writes_a_versioned_folder_and_never_replaces_one(cli):
 def test_a_failed_job_leaves_no_folder(cli):
     cli("run", "--label=absent", "--out=result", sites=write({"a": A})).fails_with("absent")
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
+
+
+def test_prune_takes_the_new_places_of_files_that_have_moved(cli):
+    files = deal(mixed_table(0), 2)
+    Path("policy.toml").write_text("min_count = 6")
+    assert cli("rank", "--label=y", "--out=run", "--policy=policy.toml", sites=files).status == 0
+    expected = cli("prune", "run", "--json").json
+    moved = files[0].rename("renamed.parquet")
+    Path("policy.toml").rename("rules.toml")
+    cli("prune", "run").fails_with("policy.toml", "--policy")
+    cli("prune", "run", "--policy=rules.toml").fails_with("site s0", "--site")
+    cli("prune", "run", "--policy=rules.toml", f"--site={moved}").fails_with("--site NAME=FILE")
+    again = cli("prune", "run", "--policy=rules.toml", f"--site=s0={moved}", "--out=again", "--json").json
+    assert (again["chosen"], again["test"]) == (expected["chosen"], expected["test"])
+    assert cli("predict", "again", "--json").json["rows"] == 600
+
+
+def test_prune_takes_files_for_sites_that_were_tables_in_memory(cli):
+    files = deal(mixed_table(0), 2)
+    with Simulation({file.stem: pd.read_parquet(file) for file in files}, engine="inline") as sites:
+        sites.save(sites.rank(label="y"), "run")
+    cli("prune", "run", sites=files[:1]).fails_with("--site s1=FILE")
+    assert cli("prune", "run", "--json", sites=files).json["chosen"]
 
 
 @pytest.mark.parametrize(("content", "words"), [("{", "damaged"), ('{"format": 99}', "newer"), ("[]", "damaged")])

@@ -24,6 +24,13 @@ _FILE = click.Path(path_type=Path)
 
 @click.command()
 @_run_dir
+@click.option(
+    "--site",
+    "sites",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A simulated site's table, if it has moved. Repeat it.",
+)
 @click.option("--sheet", type=_FILE, metavar="FILE", help="The marked sheet, if it is not in the run folder.")
 @click.option("--top", type=int, help="How many features to rank. By default, as stored.")
 @options.baseline
@@ -40,7 +47,9 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
     """
     stored = runs.load(run_dir)
     marks = stored.review(sheet)
-    sites = _moved(run_dir, stored.sites, {name: settings.pop(name) for name in ("engine", "federation", "key")})
+    places = {name: settings.pop(name) for name in ("sites", "policy", "engine", "federation", "key")}
+    places["sites"] = _with_moved_files(stored, places["sites"]) if places["sites"] else None
+    sites = _moved(run_dir, stored.sites, places)
     counts = " and ".join(f"{len(marks.marked(mark))} {mark}" for mark in ("keep", "drop"))
     said = f"Read {marks.file}: {counts}." if marks.file else "No review sheet has a new mark."
     job = stored.pruning(marks, **given(settings | {"baseline": settings["baseline"] or None}))
@@ -65,7 +74,6 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
 @click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to score the model on.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
 @options.id("as stored")
-@click.option("--policy", metavar="FILE", help="By default, as stored.")
 @options.moved
 @options.detach
 @options.as_json
@@ -112,7 +120,24 @@ def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str
         raise click.UsageError(
             f"{run_dir} is a {kind} run, so --{min(misplaced).replace('sites', 'site')} does not apply"
         )
-    return replace(sites, **given(settings))
+    sites = replace(sites, **given(settings))
+    for option in ("policy", "federation", "key"):
+        file = getattr(sites, option, None)
+        if isinstance(file, str) and not settings[option] and not Path(file).exists():
+            raise ColonnadeError(f"the run's {option} file {file} is no longer there; give its place with --{option}")
+    return sites
+
+
+def _with_moved_files(stored: runs.RunFolder, files: Sequence[str]) -> dict[str, str]:
+    """Every site's table, in the run's order. A site that is given no file keeps its own."""
+    from colonnade.sources import by_site
+
+    names = [site.site for site in stored.result.alignment.sites]
+    own = by_site(stored.sites.sites) if isinstance(stored.sites, SiteFiles) and stored.sites.sites else {}
+    tables = own | _by_site(files, names)
+    if isinstance(stored.sites, SiteFiles) and (lacking := [name for name in names if name not in tables]):
+        raise ColonnadeError(f"the run's sites were tables in memory, so give --site {lacking[0]}=FILE too")
+    return {name: str(tables[name]) for name in names if name in tables}
 
 
 def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> "Truth":

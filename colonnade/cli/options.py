@@ -89,6 +89,7 @@ header = _features("--header", "The column names of a file that has none.", " Gi
 baseline = _features("--baseline", "Today's features, to compare with.")
 splines = click.option("--splines/--no-splines", default=None, help="Try non-linear effects.  [default: try]")
 moved = _together(
+    click.option("--policy", metavar="FILE", help="By default, as stored."),
     click.option("--engine", type=click.Choice(["ray", "inline"]), help="By default, as stored."),
     click.option("--federation", metavar="FILE", help="By default, as stored."),
     click.option("--key", metavar="FILE", help="By default, as stored."),
