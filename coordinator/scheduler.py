@@ -1,11 +1,13 @@
 """The service's jobs: queued, run one at a time, and kept on disk, so that they outlive analysts and crashes.
 
-A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery. Sealed scores are
-row-sized, so they wait in memory alone.
+A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery. Its receipt is a copy
+of its first status, which says whose job it is if the status is damaged. Sealed scores are row-sized, so they wait in
+memory alone.
 """
 
 import asyncio
 import logging
+import os
 import traceback
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
@@ -60,12 +62,7 @@ class Scheduler:
         self._tickets: dict[str, Ticket] = {}
         self._scores: dict[str, Delivery] = {}
         self._queue = asyncio.Queue[Ticket]()
-        stored = []
-        for file in folder.glob("job-*/status.json"):
-            try:
-                stored.append(Ticket(file.parent, storage.load(file, JobStatus)))
-            except storage.StateError as error:
-                _log.error("Passing over a job: %s", error)
+        stored = [Ticket(each, status) for each in folder.glob("job-*/") if (status := _stored_status(each))]
         for ticket in sorted(stored, key=lambda ticket: ticket.status.submitted):
             if not ticket.status.ended and not (ticket.folder / "submission.json").exists():
                 ticket.end("cancelled")
@@ -85,6 +82,7 @@ class Scheduler:
         ticket.folder.mkdir(exist_ok=True)
         storage.save(ticket.folder / "submission.json", submission)
         ticket.change()
+        storage.save(ticket.folder / "receipt.json", status)
         _log.info("Job %s: %s, for analyst %s", status.name, status.command, analyst)
         self._enter(ticket)
         return ticket
@@ -95,6 +93,8 @@ class Scheduler:
 
     def ticket(self, analyst: str | None, name: str) -> Ticket:
         ticket = self._tickets.get(name)
+        if ticket and analyst and not ticket.status.analyst:
+            raise ColonnadeError(f"job {name}: {ticket.status.detail}")
         if ticket is None or analyst not in (None, ticket.status.analyst):
             raise ColonnadeError(f"you have no job {name[:40]!r}; see `colonnade jobs list`")
         return ticket
@@ -189,6 +189,32 @@ class Scheduler:
             limits = [limit for limit in (job.budget.time_limit, self._switchboard.patience.step) if limit is not None]
             return replace(job, budget=replace(job.budget, time_limit=min(limits)))
         return job
+
+
+def _stored_status(folder: Path) -> JobStatus | None:
+    """None if the job was never accepted. What stands in for a damaged status has ended, so it is never saved."""
+    name = folder.name.removeprefix("job-")
+    files = status_file, receipt_file, delivery_file = [folder / f"{f}.json" for f in ("status", "receipt", "delivery")]
+    if not any(map(os.path.lexists, files)):
+        return None
+    if status := _read_status(status_file, name):
+        return status
+    receipt = _read_status(receipt_file, name)
+    if receipt and delivery_file.exists():
+        return replace(receipt, state="done")
+    detail = "the coordinator's record of it is damaged; submit it again, or have the operator restore it and restart"
+    return replace(receipt or JobStatus(name, "", "", "", storage.now()), state="failed", detail=detail)
+
+
+def _read_status(file: Path, name: str) -> JobStatus | None:
+    try:
+        status = storage.load(file, JobStatus)
+        if status.name != name:
+            raise storage.StateError(f"{file} is that of another job; restore it from a backup")
+    except (storage.StateError, OSError) as error:
+        _log.error("Job %s: %s", name, error)
+        return None
+    return status
 
 
 def explain(error: Exception) -> str:

@@ -13,6 +13,7 @@ x-party: &party
     context: ..
     dockerfile: deploy/Dockerfile
   user: ${OWNER:?the user and group that own the key, such as 1000:1000}
+  # A site that exits because another process has taken its place stands by when it is started again.
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]

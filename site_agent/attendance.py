@@ -6,12 +6,13 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import grpc
 
-from protocol import calls, storage
+from protocol import calls, service_pb2, storage
 from protocol.errors import ColonnadeError
 from protocol.patterns import is_pattern
 from protocol.roster import Member, Roster
@@ -25,6 +26,8 @@ _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0  # Seconds between attempts.
 _REMEMBERED = 10
 _MOST_LABELS = 20  # A call's metadata must be short.
+_REPLACED = "replaced"  # An empty file in the state folder.
+_VACANT_LOOKS = 4  # In a row, which gives the other process time to dial again after a dropped line.
 
 
 class Attendant:
@@ -43,18 +46,52 @@ class Attendant:
         """Raises once a certificate expires, or another process takes this site's place."""
         blank = Ledger(self._state).is_blank()
         _log.info("State is in %s%s", self._state, ". It is new, so the first job sets the row sets" * blank)
+        if (self._state / _REPLACED).exists():
+            self._stand_by()
         while True:
             try:
                 self._call()
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.ALREADY_EXISTS:
-                    raise ColonnadeError(error.details()) from None
-                cause = calls.diagnose(self._site)[1] if calls.is_link_failure(error) else error.details() or ""
-                self._failures = [*self._failures[-_REMEMBERED:], cause]
-                # Once is no evidence, since the coordinator may have come up just after the call.
-                if self._failures.count(cause) == 2:
-                    _log.warning("Still dialling, but %s", cause)
+                    self._give_way(error.details() or "")
+                    continue
+                self._report(error)
             time.sleep(min(_FIRST_PAUSE * 2 ** len(self._failures), _LONGEST_PAUSE))
+
+    def _give_way(self, reason: str) -> None:
+        """A supervisor may start this process again. Unless it then remembers, the two evict each other for ever."""
+        try:
+            storage.write(self._state / _REPLACED, b"")
+        except OSError:
+            self._stand_by()
+        else:
+            raise ColonnadeError(reason) from None
+
+    def _stand_by(self) -> None:
+        """Wait until the process that took this site's place has gone."""
+        _log.warning("Another process has taken the place of %s. Standing by until it has gone", self._site.party)
+        vacant = 0
+        while (vacant := vacant + 1 if self._is_vacant() else 0) < _VACANT_LOOKS:
+            time.sleep(_LONGEST_PAUSE)
+        with suppress(OSError):
+            (self._state / _REPLACED).unlink()
+
+    def _is_vacant(self) -> bool:
+        try:
+            with calls.dial(self._site) as channel:
+                overview = calls.call(channel, "Describe", service_pb2.Nothing(), timeout=20)
+        except grpc.RpcError as error:
+            self._report(error)
+            return False
+        self._failures = []
+        return not any(site.name == self._site.party.name and not site.absence for site in overview.sites)
+
+    def _report(self, error: grpc.RpcError) -> None:
+        cause = calls.diagnose(self._site)[1] if calls.is_link_failure(error) else error.details() or ""
+        self._failures = [*self._failures[-_REMEMBERED:], cause]
+        # Once is no evidence, since the coordinator may have come up just after the call.
+        if self._failures.count(cause) == 2:
+            _log.warning("Still dialling, but %s", cause)
 
     def _terms(self) -> Terms:
         roster, policy = Roster.read(self._federation), Policy.read(self._policy)

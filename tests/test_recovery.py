@@ -96,3 +96,47 @@ def test_parties_start_in_any_order_and_a_second_process_replaces_the_first():
         federation.start("s0", f"--policy={policy}")
         assert federation.processes["first"].wait(timeout=60) == 1
         assert "Error: another process has connected as site s0" in federation.log("s0")
+
+        # A supervisor starts the first again. It leaves the second in place, and takes over once that has gone.
+        federation.processes["second"] = federation.processes.pop("s0")
+        calls = federation.log("hub").count("Site s0 is connected")
+        federation.start("s0")
+        eventually(lambda: "Standing by" in federation.log("s0"))
+        assert federation.analyst().submit(Rank(label="y")).ranking
+        assert federation.log("hub").count("Site s0 is connected") == calls
+        assert federation.processes["second"].poll() is None
+        federation.kill("second")
+        assert federation.analyst().submit(Rank(label="y")).ranking
+        assert not (federation.folder / "s0.state" / "replaced").exists()
+
+
+def test_a_job_whose_status_is_damaged_keeps_its_owner_and_its_result():
+    with Federation("parties", deal(mixed_table(0), 1)) as federation, federation.start_all().analyst() as analyst:
+        names = [analyst.start(Rank(label="y")) for _ in range(6)]
+        [expected, *_] = [analyst.fetch(name) for name in names]
+        federation.kill("hub")
+        folders = [federation.folder / "hub.state" / f"job-{name}" for name in names]
+        (folders[0] / "status.json").write_bytes((folders[1] / "status.json").read_bytes())
+        for folder in folders[1:]:
+            (folder / "status.json").write_text('{"format": 1')
+        (folders[2] / "status.json").unlink()
+        (folders[3] / "status.json").unlink()
+        (folders[3] / "status.json").mkdir()
+        (folders[4] / "delivery.json").unlink()
+        (folders[5] / "receipt.json").unlink()
+        federation.restart("hub")
+
+        assert [analyst.fetch(name) for name in names[:4]] == [expected] * 4
+        for name in names[4:]:
+            with pytest.raises(ColonnadeError, match="record of it is damaged; submit it again"):
+                analyst.fetch(name)
+        assert [(job.name, job.state) for job in analyst.jobs()] == [
+            *zip(names, ["done"] * 4 + ["failed"], strict=False)
+        ]
+        assert [job.name for job in federation.analyst("hub").jobs()] == names
+        assert federation.analyst("legal").jobs() == []
+        for name, words in ((names[0], "you have no job"), (names[5], "damaged")):
+            with pytest.raises(ColonnadeError, match=words):
+                federation.analyst("legal").fetch(name)
+        assert (folders[5] / "status.json").read_text() == '{"format": 1'
+        assert f"{folders[5] / 'status.json'} is damaged" in federation.log("hub")
