@@ -41,13 +41,13 @@ def read_text(path: Path, title: str) -> Bytes:
 
 def _contents(path: Path) -> Bytes:
     """Only a vast file is mapped, since that crashes if it shrinks. Huge pages make a large one quick to read."""
-    if (size := path.stat().st_size) < _UNSEEN_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
+    if (size := path.stat().st_size) < _UNSEEN_BYTES:
         return path.read_bytes()
     with path.open("rb") as file:
         if size > HELD_BYTES:
             return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
         memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):  # Only Linux has them.
             memory.madvise(mmap.MADV_HUGEPAGE)
         file.readinto(memory)
     return memory

@@ -18,7 +18,7 @@ import pytest
 from colonnade import Budget, ColonnadeError, Run, Select, Variant
 from coordinator.aside import aside
 from protocol import cores
-from site_agent import design, scratch
+from site_agent import design, scratch, unpacking
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually
 from tests.test_records import Sites
@@ -157,6 +157,14 @@ def test_sites_with_state_and_working_files_need_no_call_that_macos_lacks(reques
     monkeypatch.setattr(design, "_CELLS_HELD", 0)
     assert [sites.run(Run(label="y")) for _ in range(2)] == [expected] * 2
     assert cores.usable_cores(Path()) == os.cpu_count()
+
+
+def test_without_huge_pages_large_text_is_read_and_vast_text_is_still_mapped(like_macos, monkeypatch):
+    monkeypatch.setattr(unpacking, "_UNSEEN_BYTES", 1)
+    Path("t.csv").write_text("id\n1\n")
+    assert unpacking._contents(Path("t.csv"))[:] == b"id\n1\n"
+    monkeypatch.setattr(unpacking, "HELD_BYTES", 1)
+    assert unpacking._contents(Path("t.csv")).size() == 5  # Only a mapped file has one.
 
 
 def test_without_posix_fallocate_a_matrix_takes_its_disk_space_at_once(like_macos, monkeypatch):
