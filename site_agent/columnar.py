@@ -10,9 +10,11 @@ import pyarrow.parquet as pq
 
 from protocol import storage
 from protocol.errors import ColonnadeError
+from site_agent.table_formats import check_plain_parquet
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
+_INT96_UNIT = "us"  # Spark's timestamps are read as nanoseconds by default, which wrap round after the year 2262.
 
 
 @dataclass(frozen=True)
@@ -46,23 +48,28 @@ def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
 
 
 def _open(path: Path, title: str, verbatim: bool) -> Stored:
+    if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
+        check_plain_parquet(path, title)
     if path.is_dir():
         return _partitioned(path, title)
     file = pa.OSFile(str(path))
     if path.suffix.lower() in PARQUET_SUFFIXES:
         about = pq.read_metadata(file)
         coded = [] if verbatim else _categories(about)
-        parquet = pq.ParquetFile(file, metadata=about, read_dictionary=coded, pre_buffer=False)
+        parquet = pq.ParquetFile(
+            file, metadata=about, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit=_INT96_UNIT
+        )
         return _with_index(Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read))
     if file.read_at(6, 0) != b"ARROW1":
         file.seek(0)
-        return Stored.of(pa.ipc.open_stream(file).read_all())
+        return _with_index(Stored.of(pa.ipc.open_stream(file).read_all()))
     schema = pa.ipc.open_file(file).schema
 
     def read(fields: Iterable[int]) -> pa.Table:
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=sorted(fields))).read_all()
 
-    return Stored(schema, len(read(range(len(schema))[:1])), lambda names: read({*map(schema.get_field_index, names)}))
+    rows = len(read(range(len(schema))[:1]))
+    return _with_index(Stored(schema, rows, lambda names: read({*map(schema.get_field_index, names)})))
 
 
 def _with_index(stored: Stored) -> Stored:
@@ -92,10 +99,12 @@ def _partitioned(folder: Path, title: str) -> Stored:
     """Values in folder names, as in region=007, are read as text, and parts may differ in their types."""
     import pyarrow.dataset as ds
 
-    found = ds.dataset(folder, partitioning=ds.partitioning(flavor="hive"), exclude_invalid_files=True)
+    parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
+    found = ds.dataset(folder, format=parquet, partitioning=ds.partitioning(flavor="hive"), exclude_invalid_files=True)
     parts = [part.physical_schema for part in found.get_fragments()]
     files = (file for file in storage.files_in(folder) if file.suffix.lower() in PARQUET_SUFFIXES and file.is_file())
-    if {*map(str, files)} - {*found.files}:
+    if unread := {*map(str, files)} - {*found.files}:
+        pq.read_metadata(min(unread))  # Its error tells an encrypted file from a damaged one.
         raise ColonnadeError(f"a Parquet file in {title} is damaged; export it again")
     if not parts:
         raise ColonnadeError(f"{title} is a folder without Parquet files; name a file, or a folder of them")
@@ -106,5 +115,5 @@ def _partitioned(folder: Path, title: str) -> Stored:
     own = set(inside.names)
     keys = pa.schema((name, pa.string()) for name in found.schema.names if name not in own)
     schema, hive = pa.schema([*inside, *keys]), ds.partitioning(keys, flavor="hive")
-    whole = ds.dataset(sorted(found.files), schema, partitioning=hive, partition_base_dir=str(folder))
+    whole = ds.dataset(sorted(found.files), schema, parquet, partitioning=hive, partition_base_dir=str(folder))
     return Stored(schema, whole.count_rows(), lambda names: whole.to_table({name: ds.field(name) for name in names}))
