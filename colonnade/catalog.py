@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def read_catalog(table: Source, policy: Settings | None = None) -> list[Variant]
 
 
 def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
-    table = open_table(source, "feature", "a catalog names its features there", rules.spelling)
+    table = open_table(source, "feature", "a catalog names its features there", replace(rules.spelling, skip_rows=None))
     fixed = {role: table.find(role) for role in _FIXED}
     fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}

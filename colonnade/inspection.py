@@ -13,19 +13,20 @@ from coordinator.tabular import Tabular
 from protocol import settings
 from protocol.errors import ColonnadeError
 from protocol.patterns import matching
-from site_agent.cells import Column, Text, gaps_of, holds_dates
+from site_agent.cells import Column, Text, gaps_of, holds_dates, holds_durations
 from site_agent.encoding import Encoding
 from site_agent.id_forms import form_of
 from site_agent.labels import Labels, labelled
 from site_agent.policy import Policy, Rules, Settings, id_of
-from site_agent.table import Table, open_table, stem_of
+from site_agent.table import NoKeyError, Table, open_table, stem_of
+from site_agent.words import named
 
 
 @dataclass(frozen=True)
 class Inspected:
     name: str
     kind: str
-    """id, number, date, text, nested or unclear"""
+    """id, number, date, duration, text, nested or unclear"""
     missing: int
     distinct: int
     role: str
@@ -50,14 +51,22 @@ def inspect(
     id: Id | None = None,
     label: str | int | None = None,
     header: Sequence[str] = (),
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    date_format: str | None = None,
     policy: Settings | None = None,
 ) -> Inspection:
-    """`policy` is a simulation's or a deployed site's. The latter names the table, the ID, the labels and the offer."""
+    """`policy` is a simulation's or a deployed site's. The latter names the table, the ID, the labels and the offer.
+
+    `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
+    """
     terms, label = _terms(table, id, policy), None if label is None else str(label)
-    spelling = replace(terms.rules.spelling, header=header or terms.rules.spelling.header)
+    spelling = terms.rules.spelling.overruled(
+        header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format
+    )
     try:
         opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", spelling), list[str]()
-    except ColonnadeError as error:
+    except NoKeyError as error:
         # A table that is yet to be split needs no ID.
         opened, problems = open_table(terms.data, "", "", spelling), [str(error)] * bool(id is not None or terms.state)
     if opened.key(terms.id) is None and not problems:
@@ -65,7 +74,7 @@ def inspect(
             opened,
             layout=f"{opened.layout}. It has no {terms.id!r}: give --id, or let `split` number the rows",
         )
-    labels = matching([label] if label else terms.labels, opened.names)
+    labels = named([label], opened.names) if label else matching(terms.labels, opened.names)
     if label and not labels:
         problems.append(f"there is no column {label!r}; check --label")
     roles = dict.fromkeys(terms.offered(opened.names), "offered") | dict.fromkeys(labels, "label")
@@ -114,6 +123,7 @@ def _column(table: Table, name: str, role: str, rules: Rules) -> Inspected:
     distinct = len(np.unique(present.codes if isinstance(present, Text) else present))
     dated = distinct and not isinstance(column, Text) and holds_dates(table.load([name])[0], table.spelling)
     kind = "text" if isinstance(column, Text) else "date" if dated else "number"
+    kind = "duration" if dated and holds_durations(table.load([name])[0], table.spelling) else kind
     remarks = [_range(present, kind)] if distinct else []
     if isinstance(column, Text) and column.mostly_numbers:
         remarks.append("mostly numbers: if its words mean a missing number, list them under missing = [...]")
@@ -134,4 +144,6 @@ def _range(present: Column, kind: str) -> str:
         commonest = np.argsort(-np.bincount(present.codes), kind="stable")[: len(np.unique(present.codes))][:3]
         return "commonest " + listed([repr(name[:20]) for name in present.names.take(commonest).to_pylist()])
     ends = float(present.min()), float(present.max())
+    if kind == "duration":
+        return " to ".join(f"{24 * end:.6g}" for end in ends) + " hours"
     return " to ".join(str(np.datetime64(int(end // 1), "D")) if kind == "date" else f"{end:.10g}" for end in ends)

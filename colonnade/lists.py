@@ -15,7 +15,7 @@ from site_agent.workbooks import WORKBOOK_SUFFIXES
 def read_names(file: Path) -> list[str]:
     """A table with a column `feature`, or else plain text: names on lines or between commas, and # for a comment."""
     plain = not is_columnar(file) and file.suffix.lower() not in WORKBOOK_SUFFIXES
-    lines = decode(read_small(file, str(file))).splitlines() if plain else []
+    lines = decode(read_small(file, str(file)), str(file)).splitlines() if plain else []
     lines = [line for line in lines if not line.lstrip().startswith("#")]
     try:
         rows = csv.reader((line.replace("\t", ",").rstrip(";") for line in lines), skipinitialspace=True)

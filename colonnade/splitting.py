@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,9 @@ import pyarrow.parquet as pq
 from colonnade.folders import check_free, new_folder
 from colonnade.sources import Id, Source, source_of
 from protocol.errors import ColonnadeError
+from site_agent.cells import in_date_format
 from site_agent.columnar import is_columnar
-from site_agent.numerals import numbers
+from site_agent.numerals import check_lists, numbers
 from site_agent.policy import Rules, Settings, id_of
 from site_agent.table import Table, open_table
 from site_agent.words import words_of
@@ -29,19 +29,21 @@ def split(
     out: str | os.PathLike[str],
     id: Id | None = None,
     header: Sequence[str] = (),
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    date_format: str | None = None,
     policy: Settings | None = None,
 ) -> list[Path]:
     """Deal the columns out in turn, each site with the ID and the label. Text becomes CSV, and the rest Parquet.
 
     Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
-    `header` names the columns of a file that does not.
+    `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
     """
     source, folder, spelling = source_of(table), Path(out), Rules.read(policy).spelling
     check_free(folder)
     label = str(label)
-    whole = open_table(
-        source, label, "check --label", replace(spelling, header=header or spelling.header), verbatim=True
-    )
+    spelling = spelling.overruled(header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    whole = open_table(source, label, "check --label", spelling, verbatim=True)
     title = source.name if isinstance(source, Path) else "the table"
     label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
     if id is not None and not key:
@@ -60,7 +62,7 @@ def split(
     with new_folder(folder) as draft:
         for site, name in enumerate(names):
             own = [label_column, *features[site::sites]]
-            cells = whole.load(own) if typed else [_portable(whole, column) for column in own]
+            cells = [_portable(whole, column, typed) for column in own] if date_format or not typed else whole.load(own)
             (pq.write_table if typed else write_csv)(pa.table([*ids.values(), *cells], [*ids, *own]), draft / name)
     return [folder / name for name in names]
 
@@ -73,10 +75,14 @@ def write_csv(table: pa.Table, path: Path) -> None:
         pyarrow.csv.write_csv(table, path)
 
 
-def _portable(table: Table, name: str) -> pa.Array:
-    """The cells as they are, but with decimal points: a few columns alone may not show what a comma means."""
-    text = table.text(name)
-    if table.spelling.decimal != "." and pc.any(pc.match_substring_regex(text, "[.,]")).as_py():
-        values = numbers(name, words_of(text, table.spelling), table.spelling)
-        return text if values is None or name in table.spelling.text else values
-    return text
+def _portable(table: Table, name: str, typed: bool) -> pa.Array | pa.ChunkedArray:
+    """The cells as they are, but with ISO dates and decimal points, so that they need no setting to be read."""
+    cells, spelling = table.load([name])[0] if typed else table.text(name), table.spelling
+    if name in spelling.text:
+        return cells
+    if (days := in_date_format(name, table.load([name])[0], spelling)) is not None:
+        return pc.round(pc.multiply(days, 86_400e3)).cast(pa.int64()).cast(pa.timestamp("ms"))
+    if not typed and spelling.decimal != "." and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
+        check_lists(name, words := words_of(cells, spelling), spelling)
+        return cells if (values := numbers(name, words, spelling)) is None else values
+    return cells

@@ -1,6 +1,9 @@
-"""Decides what a column's cells mean: numbers, dates (as days since 1970) or text."""
+"""Decides what a column's cells mean: numbers, dates (as days since 1970), durations (as days) or text."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +12,11 @@ from numpy.typing import NDArray
 
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
-from site_agent.dates import DATE, dates, day_order
-from site_agent.numerals import ANY_NUMBER, NUMBER, numbers, without_units
+from site_agent.dates import DATE, dates, day_order, formatted
+from site_agent.durations import CLOCK, DURATION, are_durations, durations
+from site_agent.numerals import ANY_NUMBER, NUMBER, check_lists, numbers, without_units
 from site_agent.spelling import Spelling
-from site_agent.words import MAX_CELL, all_match, as_text, words_of
+from site_agent.words import MAX_CELL, all_match, as_text, tidy, words_of
 
 _GLANCE = 64  # Cells.
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -43,11 +47,44 @@ def gaps_of(column: Column) -> NDArray[np.bool_]:
 
 def readable(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    opaque = pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind)
-    return not opaque or kind == pa.uuid()
+    opaque = (
+        pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or re.search("binary|interval", str(kind))
+    )
+    return not opaque or kind in (pa.uuid(), pa.month_day_nano_interval())
 
 
 def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
+    column = _parse(name, cells, spelling)
+    if isinstance(column, Text) or not spelling.missing or cells.type == pa.bool_():
+        return column
+    amounts, days = _missing_codes(tuple(spelling.missing), spelling.decimal, spelling.day_first, spelling.date_format)
+    with np.errstate(over="ignore"):  # A code may be beyond the range of 32 bits.
+        as_amount = np.isin(column, np.array(amounts).astype(column.dtype))
+    as_date = np.isin(column, days) | np.isin(np.floor(column), days)  # A date stands for any time on that day.
+    if not (as_amount.any() or as_date.any()):
+        return column
+    return np.where(as_date if holds_dates(cells, spelling) else as_amount, column.dtype.type(np.nan), column)
+
+
+@lru_cache
+def _missing_codes(
+    codes: tuple[str, ...], decimal: str | None, day_first: bool | None, date_format: str | None
+) -> tuple[list[float], list[float]]:
+    """The numbers and the dates among `codes`. They are compared by value, since files spell them variously."""
+    amounts, days = list[float](), list[float]()
+    spelling = Spelling(decimal=decimal or ".", day_first=day_first)
+    for code in codes:
+        word = pa.array([tidy(code)])
+        with suppress(ColonnadeError):
+            amounts += [value.as_py() for value in numbers("", word, spelling) or ()]
+            found = (date_format and formatted("", word, date_format)) or dates("", word, spelling)
+            days += [value.as_py() for value in found or ()]
+    return amounts, days
+
+
+def _parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
+    if name not in spelling.text and (values := in_date_format(name, cells, spelling)) is not None:
+        return values.to_numpy(zero_copy_only=False)
     if name not in spelling.text and (values := _typed(cells, spelling)) is not None:
         return finite(values.to_numpy(zero_copy_only=False))
     text = _text(cells)
@@ -61,7 +98,8 @@ def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
     words = words_of(text.names, spelling)
     if words.null_count == len(words) and len(words) > 1:
         return text
-    for meaning in (numbers, _truth_values, dates):
+    check_lists(name, words, spelling)
+    for meaning in (numbers, _truth_values, dates, durations):
         if (values := meaning(name, words, spelling)) is not None:
             return finite(values.to_numpy(zero_copy_only=False))[text.codes]
     return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
@@ -70,7 +108,7 @@ def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
 def spelling_of(cells: pa.ChunkedArray, spelling: Spelling) -> tuple[bool, str | None, bool | None]:
     """Of a column that is not text: whether it holds dates, and the decimal mark and day order that it proves."""
     if "string" not in str(cells.type):
-        return bool(pa.types.is_temporal(cells.type)), None, None
+        return holds_dates(cells, spelling), None, None
     words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), spelling)
     if holds_dates(cells, spelling):
         return True, None, day_order(words)
@@ -79,9 +117,33 @@ def spelling_of(cells: pa.ChunkedArray, spelling: Spelling) -> tuple[bool, str |
 
 
 def holds_dates(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+    """Durations and times of day count too."""
+    if pa.types.is_temporal(cells.type) or in_date_format("", cells, spelling) is not None:
+        return True
     if "string" not in str(cells.type):
-        return bool(pa.types.is_temporal(cells.type))
-    return all(all_match(words_of(as_text(part).unique(), spelling), DATE) for part in (cells[:_GLANCE], cells))
+        return False
+    parts = (words_of(as_text(part).unique(), spelling) for part in (cells[:_GLANCE], cells))
+    return all(all_match(words, DATE) for words in parts) or holds_durations(cells, spelling)
+
+
+def holds_durations(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+    """Or times of day."""
+    if "string" not in str(cells.type):
+        return bool(pa.types.is_duration(cells.type) or pa.types.is_time(cells.type))
+    glance = words_of(as_text(cells[:_GLANCE]), spelling)
+    return all_match(glance, DURATION) and are_durations(words_of(as_text(cells).unique(), spelling))
+
+
+def in_date_format(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> pa.Array | None:
+    """It comes before the other meanings, since a date such as 20240301 is a number too."""
+    if not spelling.date_format or pa.types.is_temporal(cells.type):
+        return None
+    glance = words_of(as_text(cells.drop_null()[:_GLANCE]).unique(), spelling)
+    if glance.null_count < len(glance) and formatted(name, glance, spelling.date_format) is None:
+        return None
+    text = _text(cells)
+    days = formatted(name, words_of(text.names, spelling), spelling.date_format)
+    return None if days is None else days.take(text.codes)
 
 
 def _text(cells: pa.ChunkedArray) -> Text:
@@ -160,7 +222,7 @@ def _holds_many_numbers(name: str, words: pa.Array, counts: NDArray[np.intp]) ->
     """Read as text, a column of numbers loses its worth. With only a few slips in it, it is refused."""
     present, bare = counts[words.is_valid().to_numpy(zero_copy_only=False)].sum(), without_units(words)
     most = 0
-    for kind, pattern in (("numbers", ANY_NUMBER), ("dates", DATE)):
+    for kind, pattern in (("numbers", ANY_NUMBER), ("dates", DATE), ("times", CLOCK)):
         fits = pc.match_substring_regex(bare, pattern).fill_null(False)
         most = max(most, counts[fits.to_numpy(zero_copy_only=False)].sum())
         if most > 0.95 * present:

@@ -1,27 +1,45 @@
 """Dates as people write them, turned into days since 1970."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
 from site_agent.spelling import Spelling
 from site_agent.words import all_match
 
 _SHORT_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_MONTH = f"{_SHORT_MONTH}[a-z]*"
-_WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_MONTH = f"({_SHORT_MONTH}|january|february|march|april|june|july|august|sept|september|october|november|december)"
+_WEEKDAY = r"(?i)^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? "
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?",
     r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
-    rf"\d\d?[-/ ]{_MONTH}[-/ ]\d\d(\d\d)?|\d\d?{_MONTH}\d{{4}}",
-    rf"{_MONTH}\.? \d\d?,? \d{{4}}",
-    rf"(19|20)\d\d-(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|{_MONTH}[- ]\d{{4}}",  # Months.
+    rf"\d\d?[-/ ]{_MONTH}[-/ ]\d\d(\d\d)?|\d\d?{_MONTH}\d\d(\d\d)?",
+    rf"{_MONTH}\.?  ?\d\d?,? \d{{4}}",
+    rf"(19|20)\d\d-(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|{_MONTH}[- ]?\d{{4}}",  # Months.
     rf"{_SHORT_MONTH}-\d\d",
 )
 _MONTH_ENDS = {28, 29, 30, 31}
-DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?[ T]\d\d?:\d\d.*)?$"
+DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?(  ?|[T:])\d\d?:\d\d.*|[ -]\d\d?\.\d\d\.\d\d.*)?$"
+_ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?$"
+_RESPELLINGS = (
+    (_WEEKDAY, ""),
+    (rf"(?i)^(\d\d?){_SHORT_MONTH}(\d)", r"\1-\2-\3"),  # SAS: 15JUN2023.
+    (rf"(?i)^{_SHORT_MONTH}(\d{{4}})$", r"\1 \2"),
+    (
+        r"^(\d\d?[-/]\w+[-/]\d+|\d{4}[-/]\d\d?[-/]\d\d?):(\d)",
+        r"\1 \2",
+    ),  # SAS and web servers put a colon before the time.
+    (r"^(.{6,}?)[ -](\d\d?)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Oracle and Db2: 10.11.12.
+    (r"( \d\d?:\d\d:\d\d)[:,](\d)", r"\1.\2"),  # SQL Server puts a colon before the milliseconds.
+    (r"(:\d\d\.\d{6})\d+", r"\1"),  # In nanoseconds, pandas cannot reach the year 9999.
+    # A zone's abbreviation can mean several offsets, so a time with a named zone is read as it stands.
+    (r"(:\d\d(?:\.\d+)?(?: [AP]M)?) (?:[A-Z]{3,4}|[A-Za-z]+/[\w/]+)$", r"\1"),
+)
 
 
 def day_order(words: pa.Array) -> bool | None:
@@ -36,14 +54,13 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         return None
     import pandas as pd
 
-    # A zone's abbreviation can mean several offsets, so such a time is read as it stands.
-    words = pc.replace_substring_regex(
-        pc.replace_substring_regex(words, _WEEKDAY, ""), r"(:\d\d(?: [AP]M)?) [A-Z]{3,4}$", r"\1"
-    )
+    if not all_match(words, _ISO):
+        for pattern, plain in _RESPELLINGS:
+            words = pc.replace_substring_regex(words, pattern, plain)
     if spelling.day_first is None and _year_may_come_first(words):
-        raise _unclear(name, "seem to start with a year of two digits", ", set day_first if they come last")
+        raise _unclear(name, "seem to start with a year of two digits", ', set date_format (as in "%y-%m-%d")')
     if _year_may_be_a_day(words):
-        raise _unclear(name, "could be months, or days without a year")
+        raise _unclear(name, "could be months, or days without a year", ', set date_format (as in "%b-%y")')
     words = _with_centuries(name, words)
     year_first = pc.match_substring_regex(words, r"^\d{4}").fill_null(True).to_numpy(zero_copy_only=False)
     orders = [False] if year_first.all() else [False, True] if spelling.day_first is None else [spelling.day_first]
@@ -61,7 +78,7 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
             times = pd.to_datetime(
                 words.filter(rows).to_pandas(), format="mixed", dayfirst=order, utc=True, errors="coerce"
             )
-            days[rows] = (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+            days[rows] = _days(times)
         if np.isnan(days).sum() == words.null_count:
             readings.append(pa.array(days, from_pandas=True))
     if len(readings) == 2 and not readings[0].equals(readings[1]):
@@ -70,6 +87,30 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
             "set day_first = true or day_first = false in the policy"
         )
     return readings[0] if readings else None
+
+
+def formatted(name: str, words: pa.Array, form: str) -> pa.Array | None:
+    """The dates of a column that is written in the format `form`. None if most of its cells are not."""
+    import pandas as pd
+
+    times = pd.to_datetime(words.to_pandas(), format=form, utc=True, errors="coerce")
+    if all_match(words, r"^\d+$"):  # strptime would take the number 202311 for 1 January 2023.
+        times = times.where(times.dt.strftime(form) == words.to_pandas())
+    fitting, present = times.count(), len(words) - words.null_count
+    if 2 * fitting <= present:
+        return None
+    if fitting < present:
+        raise ColonnadeError(
+            f"some cells of column {name!r} do not fit date_format; "
+            "mend them, list them under missing = [...] in the policy, or list the column under text = [...]"
+        )
+    if "%y" in form and (times.dt.year >= 2050).any():
+        raise _unclear(name, "could be in either century")
+    return pa.array(_days(times), from_pandas=True)
+
+
+def _days(times: Any) -> Floats:
+    return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def _year_may_come_first(words: pa.Array) -> bool:

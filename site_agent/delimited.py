@@ -42,13 +42,16 @@ class Delimited:
     separator: str
     scratch: Path | None = None
     """Where the cells go if they are too many to hold."""
+    skip_rows: int | None = None
+    """The lines above the table. Without it, titles are told from the header by their shape."""
 
     @classmethod
-    def of(cls, data: Bytes, scratch: Path | None) -> "Delimited":
-        dialect = clevercsv.Detector().detect(
-            data[:_SAMPLE].decode("utf-8-sig", errors="ignore"), delimiters=list(",;\t|")
-        )
-        return cls(data, (dialect and dialect.delimiter) or ",", scratch)
+    def of(cls, data: Bytes, scratch: Path | None, skip_rows: int | None) -> "Delimited":
+        begin = cls(data, ",", scratch, skip_rows)._begin
+        sample = data[begin : begin + _SAMPLE].decode(errors="ignore")
+        dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+        separator = (dialect and dialect.delimiter) or ","
+        return cls(_with_doubled_quotes(data, begin, separator), separator, scratch, skip_rows)
 
     def cells(
         self, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool
@@ -59,8 +62,12 @@ class Delimited:
             landmarks = [tidy(name).casefold() for name in landmarks]
             names, start, first = self._head(title, landmarks, [*map(tidy, spelling.header)])
             decimal = spelling.decimal or self._decimal_mark(first)
-            exact = {*landmarks, *map(str.casefold, spelling.text)}
-            typed = len(self.data) > _LARGE and decimal == "." and not (spelling.missing or verbatim)
+            exact = {*landmarks, *(tidy(name).casefold() for name in spelling.text)}
+            typed = (
+                len(self.data) > _LARGE
+                and decimal == "."
+                and not (spelling.missing or spelling.date_format or verbatim)
+            )
             numeric = {
                 k for k, name in enumerate(names) if typed and name.casefold() not in {"", *exact} and _plain(first[k])
             }
@@ -76,16 +83,17 @@ class Delimited:
     def row_number(self, row: int, rows: int) -> int:
         """What a spreadsheet calls one of the table's `rows`."""
         filled = [number for number, cells in enumerate(self._records(), 1) if any(map(str.strip, cells))]
-        return filled[max(row - rows, -len(filled))]
+        return filled[max(row - rows, -len(filled))] + (self.skip_rows or 0)
 
     def _decimal_mark(self, first: Sequence[Sequence[str]]) -> str | None:
         """None where the first rows leave it open. A file separated by commas seldom has decimal commas."""
-        marks = decimal_marks(first[:200]) | ({"."} if self.separator == "," else set())
+        marks = decimal_marks(first[:200], self.separator == ";") | ({"."} if self.separator == "," else set())
         return marks.pop() if len(marks) == 1 else None
 
     @property
     def _begin(self) -> int:
-        return len(codecs.BOM_UTF8) * (self.data[:3] == codecs.BOM_UTF8)
+        mark = len(codecs.BOM_UTF8) * (self.data[:3] == codecs.BOM_UTF8)
+        return mark + sum(len(line.encode()) for line in islice(self._lines(mark), self.skip_rows or 0))
 
     def _from(self, start: int) -> pa.BufferReader:
         return pa.BufferReader(pa.py_buffer(self.data).slice(start))
@@ -116,16 +124,30 @@ class Delimited:
             if ends[-1] > _HEAD and len(rows) > 2:
                 break
         if not any(map(any, rows)):
-            raise ColonnadeError(f"{title} is empty, so it has no header; export it again")
-        position = _first_full(rows)
-        position += 0 if header else _wide_titles(rows[position:], landmarks)
+            where, remedy = (" below skip_rows", "lower that") if self.skip_rows else ("", "export it again")
+            raise ColonnadeError(f"{title} is empty{where}, so it has no header; {remedy}")
+        if (position := _short_header(rows, [*landmarks, *map(str.casefold, header)])) is not None:
+            # A comma in every row, as in 1,234, looks the same. R's quotes tell the two apart.
+            if self.separator == "," and self.data[ends[position] : ends[position] + 1] != b'"':
+                raise ColonnadeError(
+                    f"the rows of {title} have one cell more than its header; if the first is a row name, start the "
+                    "header with a comma, and otherwise put quotes around each cell that holds one"
+                )
+            rows[position].insert(0, "")
+        elif self.skip_rows is not None:
+            position = next(k for k, row in enumerate(rows) if any(row))
+        else:
+            position = _first_full(rows)
+            position += 0 if header else _wide_titles(rows[position:], landmarks)
         names, width = rows[position], max(map(len, rows[position:]))
         if header:
             if len(header) > width or any(any(row[len(header) :]) for row in rows[position:]):
                 raise ColonnadeError(f"{title} has {width} columns, and the header that was given names {len(header)}")
             same = sum(own.casefold() == name.casefold() for own, name in zip(names, header, strict=False))
-            if same < min(2, len(header)):  # It has no header, so only a line of one cell can be a title.
-                position = next((k for k, row in enumerate(rows) if sum(map(bool, row)) > 1), position) - 1
+            if same < min(2, len(header)):
+                # It has no header, so only a line of one cell can be a title.
+                wide = (k for k, row in enumerate(rows) if sum(map(bool, row)) > 1 or self.skip_rows is not None)
+                position = next(wide, position) - 1
             names = header
         else:
             _check_header(rows[position:], landmarks)
@@ -181,7 +203,7 @@ class Delimited:
         with suppress(csv.Error):
             for _ in takewhile(lambda cells: not width or len(cells) <= width, self._records(strict=True)):
                 sound += 1
-        return sound + 1
+        return sound + 1 + (self.skip_rows or 0)
 
     def _without_blanks(self, cells: pa.Table) -> pa.Table:
         """Drop empty rows, empty columns without a name, and the index column that pandas saves."""
@@ -193,6 +215,36 @@ class Delimited:
                     "name it in the header, or put quotes around each cell that holds the separator"
                 )
         return cells.select([k for k, name in enumerate(cells.column_names) if name])
+
+
+def _with_doubled_quotes(data: Bytes, begin: int, separator: str) -> Bytes:
+    """Spark writes a quote inside a cell as \\" and not as "". A file that is well formed only so is respelled."""
+    if data.find(b"\\", begin) < 0 or data.find(b'\\"', begin) < 0:
+        return data
+    escaped, doubled, ends = rb'"(?:[^"\\]++|\\.)*+"', rb'"(?:[^"]++|"")*+"', separator.encode() + b"\r\n"
+
+    def well_formed(quoted: bytes) -> bool:
+        cell = rb'(?:%b|[^"%b]*+)' % (quoted, ends)
+        return bool(re.compile(rb"(?:%b[%b])*+%b" % (cell, ends, cell), re.DOTALL).fullmatch(data, begin))
+
+    def respelled(cell: re.Match[bytes]) -> bytes:
+        return b'"%b"' % b"\\".join(part.replace(b'\\"', b'""') for part in cell[0][1:-1].split(b"\\\\"))
+
+    if not well_formed(escaped) or well_formed(doubled):
+        return data
+    return data[:begin] + re.sub(escaped, respelled, data[begin:], flags=re.DOTALL)
+
+
+def _short_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> int | None:
+    """Where the header is, if it has no cell for a first column of row names, as R's write.table leaves it."""
+    naming = [k for k, row in enumerate(rows) if any(name.casefold() in landmarks for name in row if name)]
+    if not naming or any(len(title) > len(rows[naming[0]]) for title in rows[: naming[0]]):
+        return None
+    names, below = rows[naming[0]], [row for row in rows[naming[0] + 1 :] if row]
+    if any(rows[k] is below[0] for k in naming[1:]):  # It is a title that mentions a column.
+        return None
+    longer = all(names) and all(len(row) == len(names) + 1 for row in below) and any(row[-1] for row in below)
+    return naming[0] if longer and len({row[0] for row in below}) == len(below) else None
 
 
 def _first_full(rows: Sequence[list[str]]) -> int:

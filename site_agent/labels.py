@@ -11,18 +11,23 @@ from protocol import messages_pb2 as pb
 from protocol.arrays import Codes, Floats, unpack
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, join
-from site_agent.cells import Text, parse
+from site_agent.cells import Column, Text, parse
 from site_agent.spelling import Spelling
-from site_agent.words import MISSING, among
+from site_agent.words import MISSING, among, missing_words, named
 
 _MOST_NUMBERED_CLASSES = 10
 
 
 def labelled(name: str, cells: pa.Array, spelling: Spelling) -> NDArray[np.bool_]:
-    column = parse(name, pa.chunked_array([cells]), spelling)
+    column = _parsed(name, cells, spelling)
     if isinstance(column, Text):
-        return np.logical_not(among(cells, [*MISSING, *spelling.missing]))
+        return np.logical_not(among(cells, [*MISSING, *missing_words(spelling)]))
     return ~np.isnan(column)
+
+
+def _parsed(name: str, cells: pa.Array, spelling: Spelling) -> Column:
+    """`name` is as the job gives it, so its letter case may not be the column's."""
+    return parse(name, pa.chunked_array([cells]), replace(spelling, text=named(spelling.text, [name])))
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Labels:
 
     @classmethod
     def parse(cls, name: str, cells: pa.Array, spelling: Spelling) -> "Labels":
-        column = parse(name, pa.chunked_array([cells]), spelling)
+        column = _parsed(name, cells, spelling)
         if not isinstance(column, Text) and np.isnan(column).any():
             # Among the words of the whole table, one such as "none" was a class, and its rows were kept.
             column = parse(name, pa.chunked_array([cells]), replace(spelling, text=[name]))

@@ -10,6 +10,20 @@ from protocol.errors import ColonnadeError
 from site_agent.spelling import Spelling
 from site_agent.words import NO_NUMBER, all_match
 
+_SIGNS = {
+    "$": "USD CAD AUD BRL",
+    "US$": "USD",
+    "A$": "AUD",
+    "C$": "CAD",
+    "R$": "BRL",
+    "€": "EUR",
+    "£": "GBP",
+    "¥": "JPY CNY",
+    "₹": "INR",
+    "kr": "SEK NOK DKK",
+    "zł": "PLN",
+}
+"""The currencies that each can stand for."""
 _MONEY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _UNITS = rf"^([-+(]?)\s*{_MONEY}\s*|[\s\x{{a0}}\x{{202f}}]*(?:%|{_MONEY})(\)?)$"
 _SPACERS = " '’\u00a0\u202f"
@@ -19,17 +33,37 @@ NUMBER = {
     for mark, other in _OTHER_MARK.items()
 }
 ANY_NUMBER = "|".join(NUMBER.values())
+_OPTION = r"([1-9]|1\d|20)"
 
 
-def decimal_marks(sample: Iterable[Sequence[str]]) -> set[str]:
-    """The marks that columns of numbers prove a file to use, by cells such as 1,5 or 0.25. 1,234 proves nothing."""
+def decimal_marks(sample: Iterable[Sequence[str]], semicolons: bool) -> set[str]:
+    """The marks that columns of numbers prove a file to use, by cells such as 0,5 or 0.25. 1,234 proves nothing.
+
+    Nor does what may be a list of answers, unless the file is separated by semicolons, which go with decimal commas.
+    """
     proven = set()
     for column in sample:
         cells = [cell.strip(" %$€£¥₹") for cell in column if cell.strip().lower() not in NO_NUMBER]
         marks = [mark for mark in ".," if all(re.match(NUMBER[mark], cell) for cell in cells)]
-        if len(marks) == 1:
+        if marks == ["."] or (marks == [","] and (semicolons or not _may_be_lists(pa.array(cells)))):
             proven.add(marks[0])
     return proven
+
+
+def check_lists(name: str, words: pa.Array, spelling: Spelling) -> None:
+    if spelling.decimal != "," and _may_be_lists(words):
+        raise ColonnadeError(
+            f"in column {name!r} a comma could mark decimals, or separate the answers that were ticked; "
+            'set decimal = "," in the policy, or list the column under text = [...]'
+        )
+
+
+def _may_be_lists(words: pa.Array) -> bool:
+    """A survey writes 1,3 for two ticked boxes. Their numbers are small, and no box is ticked twice."""
+    if not all_match(words, f"^{_OPTION}(,{_OPTION})?$"):
+        return False
+    pairs = [word.split(",") for word in words.drop_null().unique().to_pylist() if "," in word]
+    return bool(pairs) and all(first != second for first, second in pairs)
 
 
 def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
@@ -42,6 +76,13 @@ def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         raise ColonnadeError(
             f"in column {name!r} a point or comma could mark decimals or thousands; "
             'set decimal = "," or decimal = "." in the policy'
+        )
+    units = pc.struct_field(pc.extract_regex(words.filter(pc.not_equal(words, bare)), f"(?P<u>%|{_MONEY})"), "u")
+    meanings = [set(_SIGNS.get(unit.rstrip("."), unit).split()) for unit in units.drop_null().unique().to_pylist()]
+    if meanings and not set.intersection(*meanings):
+        raise ColonnadeError(
+            f"column {name!r} mixes currencies, or money and percentages; convert its amounts to one unit, "
+            "or list the column under text = [...] in the policy"
         )
     percent = pc.ends_with(words, "%")
     if (

@@ -15,9 +15,10 @@ from protocol.errors import ColonnadeError
 from site_agent.cells import Column, parse, readable
 from site_agent.columnar import Stored, is_columnar, open_columnar
 from site_agent.delimited import MAX_COLUMNS, Delimited, NoHeaderError
+from site_agent.id_values import check_digits, respelled, rounded
 from site_agent.spelling import Spelling
-from site_agent.unpacking import COMPRESSED_SUFFIXES, read_text
-from site_agent.words import MISSING, among, as_text, tidy
+from site_agent.unpacking import COMPRESSED_SUFFIXES, encrypted, read_text
+from site_agent.words import FOOTER, MISSING, among, as_text, named, tidy
 from site_agent.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 MAX_ID_BYTES = 1_000
@@ -27,9 +28,17 @@ KEY_JOINT = "\x1f"
 _CELLS_PER_THREAD = 1 << 19
 _OTHER_FORMATS = (".xls", ".numbers", ".json", ".jsonl", ".tar", ".tgz", ".7z", ".pkl", ".sas7bdat", ".sav", ".dta")
 _SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
-_FOOTER = re.compile(r"(grand )?totals?:?|sum|\(\d+ rows?\b.*\)", re.IGNORECASE)
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BY_HEADER = "with header = [...] in the policy, or --header in split and inspect"
+_WITHOUT_HEADER = [
+    f"name the columns of a file without one {_BY_HEADER}",
+    "give the number of rows above the header with skip_rows or --skip-rows",
+]
+_DAYS_PER_MONTH = 365.2425 / 12
+
+
+class NoKeyError(ColonnadeError):
+    """A table lacks the column that it must have."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,12 @@ class Table:
 
     def keys(self, name: str) -> pa.Array:
         """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
+        ids = self._keys(name)
+        if name not in self.spelling.text:
+            check_digits(name, ids)
+        return ids
+
+    def _keys(self, name: str) -> pa.Array:
         [cells] = self.load([name])
         if pa.types.is_integer(cells.type):
             return cells.cast(pa.large_string()).fill_null("").combine_chunks()
@@ -84,14 +99,13 @@ class Table:
             if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (24 if cells.type == pa.float32() else 53):
                 if self.verbatim:
                     return self.verbatim().keys(name)
-                raise _rounded(name)
+                raise rounded(name)
             if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
         if name not in self.spelling.text:
             ids = pc.if_else(among(ids, MISSING), "", ids)
-        if pc.any(pc.match_substring_regex(ids, "[.,:+]")).as_py():
-            ids = _respelled(name, ids)
+        ids = respelled(name, ids, as_text=name in self.spelling.text)
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         return ids
@@ -99,7 +113,7 @@ class Table:
     def ids(self, name: str) -> pa.Array:
         """`name` is as for `key`. A row that lacks any part of its ID has none, and nor has a last row of totals."""
         ids, *more = map(self.keys, self.key(name) or [name])
-        if _FOOTER.fullmatch(ids[-1].as_py()):
+        if FOOTER.fullmatch(ids[-1].as_py()):
             ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
         for part in more:
             whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_JOINT, ids.type))
@@ -135,14 +149,14 @@ def open_table(
             )
         except NoHeaderError:
             table = None
-    if table is not None and landmark in table.unreadable:
-        raise ColonnadeError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
+    if table is not None and table.key(landmark) is None and named([landmark], table.unreadable):
+        raise NoKeyError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
     # The names that were found are never listed: in a file without a header they would be a row's values.
     if table is None or (landmark and table.key(landmark) is None):
         wanted = f" with a column {landmark!r}" if landmark else ""
         textual = isinstance(source, Path) and not is_columnar(source)
-        remedies = [remedy] * bool(remedy) + [f"name the columns of a file without one {_BY_HEADER}"] * textual
-        raise ColonnadeError(f"{title} has no header{wanted}; {', or '.join(remedies)}")
+        remedies = [remedy] * bool(remedy) + _WITHOUT_HEADER * textual
+        raise NoKeyError(f"{title} has no header{wanted}; {', or '.join(remedies)}")
     places: dict[str, int] = {}
     for place, name in enumerate(table.names, 1):
         if places.setdefault(name, place) != place:
@@ -175,15 +189,17 @@ def _open(
         stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
         return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
     inner = Path(source.stem) if source.suffix.lower() in COMPRESSED_SUFFIXES else source
+    if source.suffix.lower() in (".gpg", ".pgp", ".age"):
+        raise encrypted(title)
     if inner.suffix.lower() in _OTHER_FORMATS:
         raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, Arrow, xlsx or ods file; save it as one")
     workbook = source.suffix.lower() in WORKBOOK_SUFFIXES
 
     def read() -> Delimited:
         return (
-            Delimited(read_workbook(source, title, landmarks, spelling.sole_sheet), ",")
+            Delimited(read_workbook(source, title, landmarks, spelling), ",", skip_rows=spelling.skip_rows)
             if workbook
-            else Delimited.of(read_text(source, title), scratch)
+            else Delimited.of(read_text(source, title, spelling.encoding), scratch, spelling.skip_rows)
         )
 
     cells, decimal = (text := read()).cells(title, landmarks, spelling, verbatim)
@@ -205,35 +221,23 @@ def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
     unreadable = [field.name for field in fields if not readable(field.type)]
-    return Table(names, unreadable, stored.rows, spelling, load, layout=layout)
+    return Table(
+        names, unreadable, stored.rows, replace(spelling, text=named(spelling.text, names)), load, layout=layout
+    )
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow cannot yet take rows from the views in which Polars holds its categories."""
+    """In a type that Arrow can compute with. It cannot yet take rows from the views that hold Polars' categories."""
+    if cells.type == pa.month_day_nano_interval():
+        spans = cells.to_pylist()
+        seconds = (
+            each and (each.months * _DAYS_PER_MONTH + each.days) * 86_400 + each.nanoseconds / 1e9 for each in spans
+        )
+        milliseconds = pc.round(pc.multiply(pa.chunked_array([[*seconds]], pa.float64()), 1000))
+        return milliseconds.cast(pa.int64(), safe=False).cast(pa.duration("ms"))
     if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
         return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
     return cells
-
-
-def _respelled(name: str, ids: pa.Array) -> pa.Array:
-    """One spelling for whole numbers and for times, whatever program saved them."""
-    if pc.any(pc.match_substring_regex(ids, r"^(\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$")).as_py():
-        raise _rounded(name)
-    short = pc.match_substring_regex(ids, r"^\d(\.\d+)?[eE]\+(0\d|10)$")  # R writes 100000 as 1e+05.
-    if pc.any(short).as_py():
-        ids = pc.replace_with_mask(
-            ids, short, pc.round(ids.filter(short).cast(pa.float64())).cast(pa.int64()).cast(ids.type)
-        )
-    ids = pc.replace_substring_regex(ids, r"^(-?\d+)(\.0+|,0{1,2})$", r"\1")
-    ids = pc.replace_substring_regex(ids, r"^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(\.0+)?Z?$", r"\1 \2")
-    return pc.replace_substring_regex(ids, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
-
-
-def _rounded(name: str) -> ColonnadeError:
-    return ColonnadeError(
-        f"the IDs in column {name!r} were saved as floating-point numbers, which lose their last digits; "
-        "export them again as text or as whole numbers"
-    )
 
 
 @contextmanager
@@ -245,5 +249,12 @@ def _reading(title: str) -> Iterator[None]:
         raise ColonnadeError(f"{title} does not exist; check its path") from None
     except PermissionError:
         raise ColonnadeError(f"{title} may not be read; check its permissions") from None
-    except (OSError, pa.ArrowException):
+    except pa.ArrowNotImplementedError:
+        raise ColonnadeError(
+            f"{title} uses a type or a compression that Arrow cannot read, such as 128-bit integers; "
+            "export it again with such columns as text, decimals or 64-bit numbers"
+        ) from None
+    except (OSError, pa.ArrowException) as error:
+        if re.search(r"\b(encrypted (metadata|column)|decryption|decryptor)\b", str(error), re.IGNORECASE):
+            raise encrypted(title) from None
         raise ColonnadeError(f"{title} is damaged, or not what its name says; export it again") from None

@@ -22,18 +22,20 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
 
 _UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
 _BLOCK = 8 << 20
+# With any more candidates, chardet takes some ordinary Windows-1252 files for one of them.
+_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030")
 
 Bytes = bytes | mmap.mmap
 
 
-def read_text(path: Path, title: str) -> Bytes:
+def read_text(path: Path, title: str, encoding: str | None) -> Bytes:
     """It ends in a line break, unless it is too large to hold."""
     data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path)
     if data[:4] in (b"PK\3\4", b"PAR1") or data[:2] == b"\x1f\x8b":
         raise ColonnadeError(f"{title} holds Parquet, a spreadsheet or an archive, and not text; unpack or rename it")
-    if not _is_utf8(data):
+    if not _is_utf8(data) or (encoding and data.find(b"\0") >= 0):
         _check_size(len(data), title)
-        data = decode(data[:]).encode()
+        data = decode(data[:], title, encoding).encode()
     if data.find(b"\0") >= 0:
         raise ColonnadeError(f"{title} holds NUL bytes, so it is damaged or not text; save it as CSV in UTF-8")
     return data if data[-1:] in (b"\n", b"\r") or len(data) > HELD_BYTES else data[:] + b"\n"
@@ -53,10 +55,17 @@ def _contents(path: Path) -> Bytes:
     return memory
 
 
-def decode(data: bytes) -> str:
-    from bs4 import UnicodeDammit  # Slow to import.
+def decode(data: bytes, title: str, encoding: str | None = None) -> str:
+    import chardet
 
-    return UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\n"
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        raise ColonnadeError(
+            f"{title} is not valid text in UTF-8 or in {encoding}; name its encoding with "
+            'encoding = "..." in the policy (--encoding in split and inspect), or save it as UTF-8'
+        ) from None
 
 
 def _is_utf8(data: Bytes) -> bool:
@@ -93,14 +102,22 @@ def _opened(path: Path, title: str) -> Iterator[IO[bytes]]:
                 if len(files) != 1:
                     raise ColonnadeError(f"{title} holds {len(files)} files; zip the table alone")
                 _check_size(files[0].file_size, title)
+                if files[0].flag_bits & 1:
+                    raise encrypted(title)
                 with archive.open(files[0]) as stream:
                     yield stream
         else:
             codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix)
             with pa.input_stream(path, codec) if codec else lzma.open(path) as stream:
                 yield stream
+    except NotImplementedError:
+        raise ColonnadeError(f"{title} is compressed by a method that Python cannot read; unpack it first") from None
     except (zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError) as error:
         raise OSError from error
+
+
+def encrypted(title: str) -> ColonnadeError:
+    return ColonnadeError(f"{title} is encrypted or has a password; save a copy without that protection")
 
 
 def _check_size(size: int, title: str) -> None:

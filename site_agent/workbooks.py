@@ -8,8 +8,12 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from protocol.errors import ColonnadeError
+from site_agent.spelling import Spelling
+from site_agent.unpacking import encrypted
+from site_agent.words import FOOTER, tidy
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods")
 MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
@@ -17,37 +21,77 @@ MAX_BYTES, MAX_CELLS = 1 << 30, 30_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 _ODS_TAG = re.compile(rb"<table:(?:(table-row)|(?:covered-)?table-cell)([ /][^>]*|)>")
 _REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
-_UNCALCULATED = re.compile(rb'<c (?:(?!t="str")[^>])*><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
+_FORMULA = re.compile(
+    rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"([^>]*)>\s*<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*</[^>]+>)\s*(?:<(?:\w+:)?v>([^<]*))?'
+)
+_TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)"')
+_OLE = b"\xd0\xcf\x11\xe0"  # The container of the old xls format, in which Excel also wraps an encrypted workbook.
 
 
-def read_workbook(path: Path, title: str, landmarks: Sequence[str], sole: bool) -> bytes:
-    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top.
+def read_workbook(path: Path, title: str, landmarks: Sequence[str], spelling: Spelling) -> bytes:
+    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top."""
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
-    With `sole`, no second sheet may have one.
-    """
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    text = io.StringIO()
+    text, skip = io.StringIO(), spelling.skip_rows or 0
+    with path.open("rb") as file:
+        if file.read(4) == _OLE:
+            raise ColonnadeError(f"{title} is encrypted, or in the old xls format; save it as xlsx without a password")
     try:
         _check_size(path, title)
         with CalamineWorkbook.from_path(path) as book:
             shown = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
             sheets = (
-                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) for name in shown
+                (name, book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
+                for name in shown
             )
-            first = next(filter(None, sheets), [])
-            tables = (rows for rows in chain([first], sheets) if _has_any(rows, landmarks))
-            csv.writer(text).writerows(map(_spelled, row) for row in next(tables, first))
-            if sole and next(tables, None):
+            first = next((sheet for sheet in sheets if sheet[1]), ("", []))
+            tables = (sheet for sheet in chain([first], sheets) if _header(sheet[1], landmarks, skip) is not None)
+            name, rows = next(tables, first)
+            if spelling.sole_sheet and next(tables, None):
                 raise ColonnadeError(f"{title} has several tabs with a column {landmarks[0]!r}; keep only one")
-    except (CalamineError, zipfile.BadZipFile) as error:
+        top = _header(rows, landmarks, skip) or 0
+        for row in _uncalculated(path, name):
+            if row > top and not any(FOOTER.fullmatch(str(cell)) for cells in rows[row:][:1] for cell in cells):
+                raise ColonnadeError(
+                    f"{title} has formulas without values (row {row + 1}); "
+                    "open it in a spreadsheet, recalculate it, and save it"
+                )
+    except PasswordError:
+        raise encrypted(title) from None
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise OSError from error
+    csv.writer(text).writerows(map(_spelled, row) if k >= skip else () for k, row in enumerate(rows))
     return text.getvalue().encode() or b"\n"
 
 
-def _has_any(rows: list[list[Any]], landmarks: Sequence[str]) -> bool:
-    wanted = {name.strip().casefold() for name in landmarks}
-    return not wanted or any(str(cell).strip().casefold() in wanted for row in rows[:50] for cell in row)
+def _header(rows: list[list[Any]], landmarks: Sequence[str], skip: int) -> int | None:
+    """The first row near the top with one of the `landmarks`."""
+    wanted = {tidy(name).casefold() for name in landmarks}
+    top = enumerate(rows[skip : skip + 50], skip)
+    return next((k for k, row in top if not wanted or any(tidy(str(c)).casefold() in wanted for c in row)), None)
+
+
+def _uncalculated(path: Path, name: str) -> list[int]:
+    """The rows of an xlsx sheet with a formula that nothing has calculated.
+
+    openpyxl stores no value for one. XlsxWriter stores 0, and marks the workbook to be recalculated.
+    """
+    with zipfile.ZipFile(path) as archive:
+        if not name or "xl/workbook.xml" not in archive.namelist():
+            return []
+        book, links = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
+        tabs = {tab.get("name"): tab.attrib for tab in ElementTree.fromstring(book).findall(".//{*}sheet")}
+        parts = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(links)}
+        part = parts[next((value for key, value in tabs[name].items() if key.endswith("}id")), "")]
+        sheet = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
+    formulas = _FORMULA.findall(sheet) if b"f>" in sheet else []
+    calculated = {column for column, _, _, value in formulas if value not in (b"", b"0")}
+    stale = _TO_RECALCULATE.search(book)
+    return [
+        int(row) - 1
+        for column, row, kind, value in formulas
+        if (not value and b't="str"' not in kind) or (stale and value == b"0" and column not in calculated)
+    ]
 
 
 def _check_size(path: Path, title: str) -> None:
@@ -59,9 +103,7 @@ def _check_size(path: Path, title: str) -> None:
             if name == "content.xml":
                 span = _ods_span(archive.read(name))
             elif name.startswith("xl/worksheets/"):
-                if b"</f>" in (sheet := archive.read(name)) and _UNCALCULATED.search(sheet):
-                    raise ColonnadeError(f"{title} has formulas without values; open it in a spreadsheet, and save it")
-                span = _xlsx_span(sheet)
+                span = _xlsx_span(archive.read(name))
             else:
                 continue
             if span > MAX_CELLS:

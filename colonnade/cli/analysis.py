@@ -56,7 +56,7 @@ def demo(out: Path | None, table: Path | None, engine: Any, as_json: bool) -> No
 @click.option("--sites", type=int, required=True, help="How many files to write.")
 @click.option("--out", required=True, metavar="DIR", help="A new folder for them.")
 @click.option("--id", metavar="COLUMN", help="One, or several as A,B. By default, id or else the row number.")
-@options.header
+@options.reading
 @options.policy
 @options.as_json
 def split(table: str, as_json: bool, **settings: Any) -> None:

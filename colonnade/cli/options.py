@@ -85,7 +85,12 @@ def id(default: str) -> Callable[[Any], Any]:
     return click.option("--id", multiple=True, metavar="[SITE=]A[,B]", callback=gathered, help=about)
 
 
-header = _features("--header", "The column names of a file that has none.", " Give them in order, or a file of them.")
+reading = _together(
+    _features("--header", "The column names of a file that has none.", " Give them in order, or a file of them."),
+    click.option("--encoding", metavar="NAME", help="Of a text file that is not in UTF-8.  [default: detected]"),
+    click.option("--skip-rows", type=int, metavar="N", help="The rows above the header.  [default: detected]"),
+    click.option("--date-format", metavar="FORMAT", help="As for strptime, such as %y-%m-%d.  [default: detected]"),
+)
 baseline = _features("--baseline", "Today's features, to compare with.")
 splines = click.option("--splines/--no-splines", default=None, help="Try non-linear effects.  [default: try]")
 moved = _together(

@@ -46,7 +46,7 @@ def serve(federation: str, key: str, policy: str) -> None:
 @click.argument("file", required=False)
 @click.option("--id", metavar="A[,B]", help="The ID column, or several.  [default: id, or the policy's]")
 @click.option("--label", metavar="COLUMN", help="Show how this column would be read as a label.")
-@options.header
+@options.reading
 @click.option("--policy", metavar="FILE", help="A deployed site's policy, which names the file, or a simulation's.")
 @options.as_json
 def inspect(file: str | None, as_json: bool, **settings: Any) -> None:
