@@ -25,7 +25,7 @@ _DAYS = (
 )
 _MONTH_ENDS = {28, 29, 30, 31}
 DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?(  ?|[T:])\d\d?:\d\d.*|[ -]\d\d?\.\d\d\.\d\d.*)?$"
-_ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?$"
+_ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+][\d:]+)?)?$"
 _RESPELLINGS = (
     (_WEEKDAY, ""),
     (rf"(?i)^(\d\d?){_SHORT_MONTH}(\d)", r"\1-\2-\3"),  # SAS: 15JUN2023.

@@ -235,6 +235,10 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         )
         milliseconds = pc.round(pc.multiply(pa.chunked_array([[*seconds]], pa.float64()), 1000))
         return milliseconds.cast(pa.int64(), safe=False).cast(pa.duration("ms"))
+    if cells.type == pa.float16():
+        return cells.cast(pa.float64())
+    if pa.types.is_dictionary(cells.type) and pa.types.is_temporal(cells.type.value_type):
+        return _plain(cells.cast(cells.type.value_type))
     if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
         return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
     return cells

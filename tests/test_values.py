@@ -148,6 +148,7 @@ def test_a_spreadsheets_times_are_the_numbers_that_it_stores(form):
 
 def test_typed_times_and_intervals_are_in_days():
     assert typed([time(6), None]) == [0.25, None]
+    assert typed(pa.array([DAY, None]).dictionary_encode()) == [1, None]
     spans = [pa.MonthDayNano([0, 2, 43_200 * 10**9]), None, pa.MonthDayNano([12, 0, 0]), pa.MonthDayNano([0, 0, 0])]
     assert typed(pa.array(spans)) == pytest.approx([2.5, None, 365.2425, 0])
 
@@ -256,3 +257,15 @@ def test_split_writes_dates_that_need_no_format(suffix):
     [file] = write({"t": pd.DataFrame({"y": [0, 1], "x": ["700102", "700203"]})}, suffix=suffix)
     [site] = split(file, label="y", sites=1, out="sites", date_format="%y%m%d")
     assert values(at(site), "x") == [1, 33]
+
+
+def test_a_model_scores_text_as_it_scores_the_typed_values_that_it_was_trained_on(cli):
+    table = mixed_table(0)
+    spans = pd.to_timedelta((table.n0.fillna(0) * 3600).round(), "s")
+    table = table[["y"]].assign(span=spans, day=pd.date_range("2020-01-01", periods=600))
+    Path("policy.toml").write_text('date_format = "%y%m%d"')
+    cli("train", "--label=y", "--out=run", "--policy=policy.toml", sites=write({"a": table}, suffix="parquet"))
+    expected = pd.read_csv(cli("predict", "run", "--json").json["file"])
+    [file] = write({"a": table.assign(day=table.day.dt.strftime("%y%m%d"))})
+    found = pd.read_csv(cli("predict", "run", f"--site={file}", "--out=again.csv", "--json").json["file"])
+    pd.testing.assert_frame_equal(found, expected)
