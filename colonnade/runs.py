@@ -20,7 +20,7 @@ from protocol.storage import rebuild
 if TYPE_CHECKING:
     from colonnade.review import Review
 
-FORMAT = 1
+FORMAT = 2
 REPORT, _MODELS = "report.html", "models"
 
 

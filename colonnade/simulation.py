@@ -65,7 +65,9 @@ class Simulation(Runner):
         for name, table in tables.items():
             if isinstance(table, Path) and not table.exists():
                 raise ColonnadeError(f"site {name}: there is no file {table}; check the path given to --site")
-            data, rules = table.absolute() if isinstance(table, Path) else table, Rules.read(policy, name)
+            data = table.absolute() if isinstance(table, Path) else table
+            # Stored models may score the rows of only some sites, so their policy is checked if a job trains.
+            rules = Rules.read(policy, name, None if models else tables)
             offer = id_of(for_site(id, name)), ["*"], ["*"]
             self._policies[name] = Policy(data, *offer, rules, splits=["*"], models=self._models / name, loaded={})
         self.transport: Transport | None = None
@@ -103,4 +105,6 @@ class Simulation(Runner):
 
     def _run(self, job: Job | Predict) -> Any:
         """The policy counts afresh for each job."""
+        if not isinstance(job, Predict):
+            Rules.read(self._files.policy, sites=self._policies)
         return self._received(job, execute(job, self._start(), self._progress))

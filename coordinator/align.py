@@ -86,7 +86,7 @@ def align(sites: Sites, job: Job) -> Federation:
         notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
     alignment = Alignment(coverage(sites.names, opened), shared, *kept[0].rows)
     editions = join(*(table.edition for table in opened))
-    kind = _settle_labels(sites, opened, job)[owner or 0]
+    kind = _settle_labels(sites, opened, kept, job)[owner or 0]
     clustering = Clustering(max(kind.design_effect, 1), kind.follows_groups)
     if clustering.effect >= _ALIKE:
         notes.append(
@@ -228,8 +228,10 @@ def agree_key(sites: Sites) -> None:
     sites.ask_each([pb.Request(agree=pb.Agree(secrets=pb.Envelopes(sealed=each))) for each in received])
 
 
-def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> dict[int, pb.LabelKind]:
-    """Pass the sealed labels to the sites that lack them, and learn whether they are classes."""
+def _settle_labels(
+    sites: Sites, opened: Sequence[pb.Opened], kept: Sequence[pb.Kept], job: Job
+) -> dict[int, pb.LabelKind]:
+    """Pass on the sealed seed, and the sealed labels to the sites that lack them. Learn whether they are classes."""
     holders = _holders(opened)
     holder = max(holders, key=lambda site: opened[site].shares_label)
     lacking = [name for site, name in enumerate(sites.names) if site not in holders]
@@ -240,5 +242,7 @@ def _settle_labels(sites: Sites, opened: Sequence[pb.Opened], job: Job) -> dict[
     # Holders come first, so that a refusal names a site that has the column.
     order = sorted(range(len(sites)), key=lambda site: site not in holders)
     adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=job.classes) for site in order}
+    for name, sealed in kept[holder].seed.sealed.items():
+        adoptions[sites.names.index(name)].seed.sealed[sites.names[holder]] = sealed
     replies = sites.ask({site: pb.Request(adopt_labels=adoption) for site, adoption in adoptions.items()})
     return {site: reply.label_kind for site, reply in replies.items()}

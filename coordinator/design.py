@@ -1,17 +1,17 @@
 """Sets up the model columns at the sites, and gathers their cross products."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from coordinator.align import Federation
 from coordinator.features import Feature, by_site, columns_of
+from coordinator.screening import screen
 from optimizer.arrays import Floats, Indices
 from protocol import messages_pb2 as pb
 from protocol import products
 from protocol.arrays import Ring
-from protocol.columns import BENDS
 from protocol.errors import ColonnadeError
 
 MAX_MODEL_COLUMNS = 10_000
@@ -25,6 +25,8 @@ class Survey:
     withheld: dict[Feature, int]
     tags: dict[Feature, bytes]
     cap: int
+    min_count: int
+    """The highest in the sites' policies."""
     curved: set[Feature]
     """The bends that fit the label better than their column alone does."""
 
@@ -76,10 +78,17 @@ class Design:
     """The diagonal of YᵀY / n"""
     uploads: Sequence[Sequence[Ring]]
     """The masked columns, by chunk and site. Only the logistic loss needs them again."""
+    separations: Mapping[tuple[int, int], bool]
+    """By target and column, where one class lies wholly at or above the other: whether it is the target's own."""
 
     def columns_of(self, features: Sequence[Feature]) -> Indices:
         wanted = set(features)
         return np.flatnonzero([feature in wanted for feature in self.features])
+
+    def modelled(self, features: Sequence[Feature]) -> list[Feature]:
+        """Those that have a model column."""
+        present = set(self.features)
+        return [feature for feature in features if feature in present]
 
     def blocks(self, columns: Indices) -> list[slice]:
         """The part of `columns` that each site holds."""
@@ -104,22 +113,28 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
     tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
     curved = {f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.curved}
-    return Survey(widths, withheld, tags, min(MAX_MODEL_COLUMNS, *(reply.cap for reply in replies)), curved)
+    cap, min_count = min(MAX_MODEL_COLUMNS, *(each.cap for each in replies)), max(each.min_count for each in replies)
+    return Survey(widths, withheld, tags, cap, min_count, curved)
 
 
 def build(
     federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool, for_passes: bool = True
 ) -> Design:
-    """Each column is uploaded once, and the products serve every model on a subset of them."""
+    """Each column is uploaded once, and the products serve every model on a subset of them.
+
+    `features` are in order of preference, since the sites may have to leave one out to keep a row from showing.
+    """
     sites, widths = federation.sites, {feature: survey.widths[feature] for feature in features}
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
-    features = [feature for group in by_site(widths, len(sites)) for feature in group]
-    asked = [
-        pb.Encode.Feature(site=f.site, column=f.column, width=widths[f], name=_ledger_name(f), tag=survey.tags[f])
-        for f in features
-    ]
-    request = pb.Request(encode=pb.Encode(features=asked, logistic=logistic))
+    screened = screen(federation, list(widths), _described(widths, survey), logistic, survey.min_count)
+    widths = {f: screened[f] for group in by_site(screened, len(sites)) for f in group if screened[f]}
+    if not widths:
+        raise ColonnadeError(
+            f"no model can hold {features[0].name}, as its cross products would show a row's values (min_count): "
+            "it equals the label, or a column that was modelled before, in all but a few rows; add other features"
+        )
+    request = pb.Request(encode=pb.Encode(features=_described(widths, survey)))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
     if rare := encoded[0].withheld_targets:
         federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
@@ -140,11 +155,24 @@ def build(
             uploads.append(masked)
     corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
-    behind = [feature for feature in features for _ in range(widths[feature])]
+    behind = [feature for feature, width in widths.items() for _ in range(width)]
     columns = [column for site in encoded for column in site.columns]
     squares = products.squares(corrections[0])
-    return Design(layout, behind, columns, encoded[0].targets, logistic, gram, with_targets, squares, uploads)
+    separations = {
+        (each.target, layout.columns(site).start + each.column): each.positive
+        for site, reply in enumerate(encoded)
+        for each in reply.separations
+    }
+    targets = encoded[0].targets
+    return Design(layout, behind, columns, targets, logistic, gram, with_targets, squares, uploads, separations)
+
+
+def _described(widths: Mapping[Feature, int], survey: Survey) -> list[pb.Feature]:
+    return [
+        pb.Feature(site=f.site, column=f.column, width=width, name=_ledger_name(f), tag=survey.tags[f])
+        for f, width in widths.items()
+    ]
 
 
 def _ledger_name(feature: Feature) -> str:
-    return f"{feature.name} (its spline)" if feature.form == BENDS else feature.name
+    return f"{feature.name} (its spline)" if feature.is_spline else feature.name

@@ -23,7 +23,14 @@ class Lineup:
 
     @property
     def features(self) -> list[Feature]:
-        return list(dict.fromkeys([*self.ranked, *self.baseline, *self.bends]))
+        """In order of preference."""
+        return list(dict.fromkeys([*self.ranked[: self.forced], *self.baseline, *self.ranked, *self.bends]))
+
+    def within(self, columns: design.Design) -> "Lineup":
+        """Without the features that the sites have left out."""
+        ranked, kept = columns.modelled(self.ranked), columns.modelled(self.ranked[: self.forced])
+        baseline = columns.modelled(self.baseline)
+        return Lineup(self.survey, ranked or baseline, len(kept), baseline, columns.modelled(self.bends))
 
     def bent(self, features: Sequence[Feature]) -> list[Feature]:
         """With the bends that are worth trying."""

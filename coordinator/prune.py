@@ -52,8 +52,9 @@ class Pruner:
         self._barred = {*ranked.drop, *(flag.feature for flag in ranked.flagged if flag.left_out)}
         self._today = federation.named(job.baseline)
         features = [offer.get(entry.feature) for entry in ranked.ranking]
-        self._lineup = lineup = line_up(federation, features, federation.named(job.keep), self._today, job.splines)
+        lineup = line_up(federation, features, federation.named(job.keep), self._today, job.splines)
         self._design = design.build(federation, lineup.survey, lineup.features, wants_logistic(federation, job))
+        self._lineup = lineup.within(self._design)
         self._fitter = Fitter(federation, self._design, job)
         self._trials: dict[tuple[frozenset[Feature], Penalty], _Trial] = {}
 

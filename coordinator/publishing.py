@@ -10,18 +10,27 @@ import numpy as np
 from coordinator.align import Federation
 from coordinator.design import Design
 from coordinator.features import columns_of
-from coordinator.model import Model, StandardErrors
+from coordinator.model import Infinite, Model, StandardErrors
 from coordinator.passes import Predictor
 from coordinator.rounds import Fitted
 from optimizer import inference
 from optimizer.arrays import Floats, Indices
+from optimizer.penalty import Penalty
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 from protocol.keys import join
 
+_NEGLIGIBLE = 0.02  # Of the largest entry of a direction, which is known to about a thousandth.
+
 
 def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
     intercept, coefficients = in_own_units(design, fitted)
+    if infinite := _infinite(design, fitted):
+        names = ", ".join(dict.fromkeys(each.column for each in infinite))
+        federation.note(
+            f"No finite coefficient fits best for {names}. These columns mark off training rows that are all of one "
+            f"class (quasi-complete separation). A penalty such as --l2 {1 / design.layout.rows:.2g} gives finite ones."
+        )
     return Model(
         name=_store(federation, design, fitted.predictors),
         loss="logistic" if design.logistic else "squared",
@@ -30,7 +39,34 @@ def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
         positive_class=(design.targets[0].level or None) if len(design.targets) == 1 else None,
         intercept=intercept,
         coefficients=coefficients,
+        infinite=infinite,
     )
+
+
+def _infinite(design: Design, fitted: Fitted) -> list[Infinite]:
+    """The sites know exactly which single columns separate. The fit shows where a sum of several does."""
+    if not design.logistic or fitted.penalty != Penalty():
+        return []
+    columns, found = fitted.predictors[0].columns, list[Infinite]()
+    names, (means, scales) = _names(design, columns), _moments(design, columns)
+    owners = [design.features[column] for column in columns.tolist()]
+    for target, described in enumerate(design.targets):
+        above = (design.separations.get((target, column)) for column in columns.tolist())
+        signs = {k: 1 if each else -1 for k, each in enumerate(above) if each is not None}
+        named = {names[k]: sign for k, sign in signs.items()}
+        if (way := fitted.endless.get(target)) is not None:
+            moving = abs(way[1:]) > _NEGLIGIBLE * abs(way[1:]).max()
+            together = [k for k in np.flatnonzero(moving).tolist() if owners[k] not in [owners[j] for j in signs]]
+            if len(together) > 1:
+                named |= {names[k]: int(np.sign(way[1 + k])) for k in together}
+            if (
+                named
+                and abs(shift := way[0] - (way[1:] * moving) @ (means / scales)) > 1
+                and len(named) == moving.sum()
+            ):
+                named["(intercept)"] = int(np.sign(shift))
+        found += [Infinite(name, described.level if len(design.targets) > 1 else None, s) for name, s in named.items()]
+    return found
 
 
 def in_own_units(design: Design, fitted: Fitted) -> tuple[Any, Any]:

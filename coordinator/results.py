@@ -103,7 +103,7 @@ class TrainResult(Model, Result):
     """Over the rows, for the logistic loss."""
     validation: Metrics | None
     standard_errors: StandardErrors | None
-    """For least squares without a penalty."""
+    """For least squares without a penalty, unless the rows come in groups."""
     path: Sequence[PathPoint] = field(default_factory=list)
 
 

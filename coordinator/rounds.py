@@ -40,6 +40,8 @@ class Fitted:
     rounds: int
     passes: int
     """Both count those of the models that were fitted beside it."""
+    endless: Mapping[int, Floats]
+    """By target, where there is one: see `Fit.endless`."""
 
 
 class Rounds:
@@ -63,9 +65,12 @@ class Rounds:
             [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
             for k, columns in enumerate(self._columns)
         )
+        endless = [
+            {t: way for t in targets if (way := fits[k, t].endless) is not None} for k in range(len(self._models))
+        ]
         return [
-            Fitted(*model, each, trace, self._rounds, self._passes)
-            for model, each, trace in zip(self._models, predictors, self._traces, strict=True)
+            Fitted(*model, each, trace, self._rounds, self._passes, ways)
+            for model, each, trace, ways in zip(self._models, predictors, self._traces, endless, strict=True)
         ]
 
     def _batches(self, problems: Sequence[Problem]) -> Iterator[list[Problem]]:
@@ -130,6 +135,7 @@ class Rounds:
             {
                 (k, target): self._penalties[k].violation(predictor.coefficients, measurement.gradient[1:])
                 for (k, target), predictor, measurement in zip(questions, predictors, measured, strict=True)
+                if getattr(questions[k, target], "on_the_path", True)
             }
         )
         return dict(zip(questions, measured, strict=True))

@@ -29,10 +29,7 @@ class Tabular:
         if isinstance(value, Tabular):
             return value.to_frame()
         if field == "coefficients":
-            intercept = this.intercept
-            if isinstance(intercept, Mapping):
-                return pd.DataFrame({name: {"(intercept)": intercept[name], **value[name]} for name in value})
-            return pd.DataFrame({"coefficient": {"(intercept)": intercept, **value}})
+            return pd.DataFrame(this.vectors())
         if isinstance(value, Mapping):
             return pd.DataFrame({field: dict(value)})
         items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value] * (value is not None)

@@ -27,12 +27,18 @@ def train(federation: Federation, job: Train) -> TrainResult:
     models = fitter.fit([(survey.usable, replace(penalty, l1=l1)) for l1 in (penalty.l1, *path.tolist())])
     scores: list[Any] = fitter.validate(models) or [None] * len(models)
     fitted, *others = models
+    exact = not columns.logistic and fitted.penalty == Penalty()
+    if exact and job.group:
+        federation.note(
+            f"There are no standard errors: they would take the rows of one {job.group} as independent, "
+            "and could be several times too small."
+        )
     return TrainResult(
         **vars(publish(federation, columns, fitted)),
         rounds=fitted.rounds,
         passes=fitted.passes,
         validation=scores[0],
         path=[PathPoint(m.penalty.l1, *in_own_units(columns, m), s) for m, s in zip(others, scores[1:], strict=True)],
-        standard_errors=None if columns.logistic or fitted.penalty != Penalty() else standard_errors(columns, fitted),
+        standard_errors=standard_errors(columns, fitted) if exact and not job.group else None,
         **vars(federation.summary),
     )

@@ -38,6 +38,8 @@ class Fit:
     status: Status
     violation: float | None = None
     """Of the optimality conditions, where it is known without a pass over the rows."""
+    endless: Floats | None = None
+    """Under quasi-complete separation, how the intercept and the coefficients would grow for ever."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from optimizer import separation
 from optimizer.arrays import Floats
 from optimizer.blocks import Step
 from optimizer.descent import Descent, Fit, Quadratic, Status
@@ -18,6 +19,7 @@ from optimizer.penalty import Penalty
 
 _PASSES = 300
 _MEMORY = 60  # Passes.
+_CERTAIN = 7.0  # A margin that leaves a row under a thousandth of doubt.
 
 
 def weights(margins: Floats) -> Floats:
@@ -30,6 +32,8 @@ class Pass:
     """A request for the `Measurement` at a point: the intercept, then the coefficients."""
 
     point: Floats
+    on_the_path: bool = True
+    """False where it only tests a direction, and says nothing about convergence."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Measurement:
     step_noise: float
     """The fall in the loss that rounding alone makes a Newton step promise."""
     separated: bool
+    lowest_margin: float = 0.0
+    highest_margin: float = 0.0
 
     @classmethod
     def of(cls, margins: Floats, counts: Floats, gradient: Floats, variance: float) -> "Measurement":
@@ -56,6 +62,8 @@ class Measurement:
             loss_noise=float(np.sqrt(variance * (counts @ slopes**2)) / rows),
             step_noise=variance * (counts @ bends**2) / (counts @ bends) * len(gradient) / rows / 2,
             separated=bool(margins.min() > 4 * variance**0.5),
+            lowest_margin=float(margins.min()),
+            highest_margin=float(margins.max()),
         )
 
 
@@ -96,7 +104,9 @@ def logistic(
         promises.append(promise / here.step_noise)
         if _settled(promises) or (slack and promise < slack):
             point = point + step
-            return Fit(point[0], point[1:], Status.CONVERGED)
+            suspect = penalty == Penalty() and not slack and here.highest_margin > _CERTAIN
+            endless = (yield from _endless_direction(point, hessian, gram)) if suspect else None
+            return Fit(point[0], point[1:], Status.CONVERGED, endless=endless)
 
         trial = point + reach * step
         there = yield Pass(trial)
@@ -107,6 +117,14 @@ def logistic(
         else:
             point, here, reach = trial, there, min(1.0, 4 * reach)
     return Fit(point[0], point[1:], Status.UNFINISHED)
+
+
+def _endless_direction(point: Floats, hessian: Floats, gram: Floats) -> Generator[Pass, Measurement, Floats | None]:
+    """A direction that raises some rows' margins and lowers none, so that the loss falls along it for ever."""
+    if not (direction := separation.flat_part(point, hessian, gram)).any():
+        return None
+    along = yield Pass(direction, on_the_path=False)
+    return direction if along.highest_margin > _CERTAIN and along.lowest_margin > -_CERTAIN / 50 else None
 
 
 def _discriminant(point: Floats, step: Floats, with_target: Floats, share: float) -> Floats:

@@ -16,7 +16,7 @@ from protocol.errors import ColonnadeError
 from protocol.proxies import proxy_for
 from protocol.roster import Member
 
-VERSION = 2
+VERSION = 3
 """Of the protocol. Parties work together if they agree on it, whatever their releases."""
 RELEASE = version("colonnade")
 HELLO = "hello-bin"

@@ -26,6 +26,16 @@ def bits_of(number: int) -> int:
     return 0 if (form := number >> _SHIFT) == BENDS else form
 
 
+def line_of(number: int) -> int:
+    """The column that some bends belong to. Any other column is its own."""
+    position, form = parts_of(number)
+    return position if form == BENDS else number
+
+
+def bends_of(number: int) -> int:
+    return number_of(number, BENDS)
+
+
 def name_of(name: str, bits: int) -> str:
     return f"{name}@{bits}bit" if bits else name
 

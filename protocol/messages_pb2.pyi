@@ -17,7 +17,7 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,9 @@ class Request(_message.Message):
     STORE_FIELD_NUMBER: _ClassVar[int]
     RECALL_FIELD_NUMBER: _ClassVar[int]
     PREDICT_FIELD_NUMBER: _ClassVar[int]
+    SCREEN_FIELD_NUMBER: _ClassVar[int]
+    COMPARE_FIELD_NUMBER: _ClassVar[int]
+    OMIT_FIELD_NUMBER: _ClassVar[int]
     operation: int
     chunk: Chunk
     fetch: Fetch
@@ -68,10 +71,13 @@ class Request(_message.Message):
     store: Store
     recall: Recall
     predict: Predict
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ...) -> None: ...
+    screen: Screen
+    compare: Compare
+    omit: Omit
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +103,9 @@ class Reply(_message.Message):
     STORED_FIELD_NUMBER: _ClassVar[int]
     RECALLED_FIELD_NUMBER: _ClassVar[int]
     PREDICTION_FIELD_NUMBER: _ClassVar[int]
+    SCREENED_FIELD_NUMBER: _ClassVar[int]
+    COMPARED_FIELD_NUMBER: _ClassVar[int]
+    OMITTED_FIELD_NUMBER: _ClassVar[int]
     operation: int
     refusal: str
     chunk: Chunk
@@ -122,7 +131,10 @@ class Reply(_message.Message):
     stored: Done
     recalled: Recalled
     prediction: Vectors
-    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
+    screened: Screened
+    compared: Vectors
+    omitted: Screened
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
     __slots__ = ()
@@ -269,18 +281,20 @@ class Keep(_message.Message):
     def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ..., cutoff: _Optional[str] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class Kept(_message.Message):
-    __slots__ = ("rows", "label_digest", "needs_approval", "row_sets", "unplaced")
+    __slots__ = ("rows", "label_digest", "needs_approval", "row_sets", "unplaced", "seed")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     LABEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     NEEDS_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     ROW_SETS_FIELD_NUMBER: _ClassVar[int]
     UNPLACED_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedScalarFieldContainer[int]
     label_digest: bytes
     needs_approval: bool
     row_sets: Envelopes
     unplaced: int
-    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., unplaced: _Optional[int] = ...) -> None: ...
+    seed: Envelopes
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., unplaced: _Optional[int] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class ShareLabels(_message.Message):
     __slots__ = ("recipients",)
@@ -297,12 +311,14 @@ class Labels(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ..., values: _Optional[bytes] = ...) -> None: ...
 
 class AdoptLabels(_message.Message):
-    __slots__ = ("labels", "classes")
+    __slots__ = ("labels", "classes", "seed")
     LABELS_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     labels: Envelopes
     classes: bool
-    def __init__(self, labels: _Optional[_Union[Envelopes, _Mapping]] = ..., classes: _Optional[bool] = ...) -> None: ...
+    seed: Envelopes
+    def __init__(self, labels: _Optional[_Union[Envelopes, _Mapping]] = ..., classes: _Optional[bool] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class LabelKind(_message.Message):
     __slots__ = ("classes", "design_effect", "follows_groups")
@@ -411,44 +427,97 @@ class Survey(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Widths(_message.Message):
-    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags", "curved")
+    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags", "curved", "min_count")
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
     MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     CURVED_FIELD_NUMBER: _ClassVar[int]
+    MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     widths: _containers.RepeatedScalarFieldContainer[int]
     withheld: _containers.RepeatedScalarFieldContainer[int]
     cap: int
     mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
     tags: _containers.RepeatedScalarFieldContainer[bytes]
     curved: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., curved: _Optional[_Iterable[int]] = ...) -> None: ...
+    min_count: int
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., curved: _Optional[_Iterable[int]] = ..., min_count: _Optional[int] = ...) -> None: ...
 
-class Encode(_message.Message):
-    __slots__ = ("features", "logistic")
-    class Feature(_message.Message):
-        __slots__ = ("site", "column", "width", "name", "tag")
-        SITE_FIELD_NUMBER: _ClassVar[int]
-        COLUMN_FIELD_NUMBER: _ClassVar[int]
-        WIDTH_FIELD_NUMBER: _ClassVar[int]
-        NAME_FIELD_NUMBER: _ClassVar[int]
-        TAG_FIELD_NUMBER: _ClassVar[int]
-        site: int
-        column: int
-        width: int
-        name: str
-        tag: bytes
-        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ...) -> None: ...
+class Feature(_message.Message):
+    __slots__ = ("site", "column", "width", "name", "tag")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    site: int
+    column: int
+    width: int
+    name: str
+    tag: bytes
+    def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ...) -> None: ...
+
+class Screen(_message.Message):
+    __slots__ = ("features", "logistic", "label_ranks", "groups")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
-    features: _containers.RepeatedCompositeFieldContainer[Encode.Feature]
+    LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
     logistic: bool
-    def __init__(self, features: _Optional[_Iterable[_Union[Encode.Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ...) -> None: ...
+    label_ranks: _containers.RepeatedScalarFieldContainer[int]
+    groups: int
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ...) -> None: ...
+
+class Screened(_message.Message):
+    __slots__ = ("terms", "winsorised", "label_ranks", "fingerprints")
+    class Term(_message.Message):
+        __slots__ = ("number", "column", "fixed")
+        NUMBER_FIELD_NUMBER: _ClassVar[int]
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        FIXED_FIELD_NUMBER: _ClassVar[int]
+        number: int
+        column: int
+        fixed: bool
+        def __init__(self, number: _Optional[int] = ..., column: _Optional[int] = ..., fixed: _Optional[bool] = ...) -> None: ...
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    WINSORISED_FIELD_NUMBER: _ClassVar[int]
+    LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
+    terms: _containers.RepeatedCompositeFieldContainer[Screened.Term]
+    winsorised: _containers.RepeatedScalarFieldContainer[int]
+    label_ranks: _containers.RepeatedScalarFieldContainer[int]
+    fingerprints: bytes
+    def __init__(self, terms: _Optional[_Iterable[_Union[Screened.Term, _Mapping]]] = ..., winsorised: _Optional[_Iterable[int]] = ..., label_ranks: _Optional[_Iterable[int]] = ..., fingerprints: _Optional[bytes] = ...) -> None: ...
+
+class Compare(_message.Message):
+    __slots__ = ("pairs",)
+    class Pair(_message.Message):
+        __slots__ = ("sites", "terms")
+        SITES_FIELD_NUMBER: _ClassVar[int]
+        TERMS_FIELD_NUMBER: _ClassVar[int]
+        sites: _containers.RepeatedScalarFieldContainer[int]
+        terms: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, sites: _Optional[_Iterable[int]] = ..., terms: _Optional[_Iterable[int]] = ...) -> None: ...
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    pairs: _containers.RepeatedCompositeFieldContainer[Compare.Pair]
+    def __init__(self, pairs: _Optional[_Iterable[_Union[Compare.Pair, _Mapping]]] = ...) -> None: ...
+
+class Omit(_message.Message):
+    __slots__ = ("terms",)
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    terms: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, terms: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Encode(_message.Message):
+    __slots__ = ("features",)
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ...) -> None: ...
 
 class Encoded(_message.Message):
-    __slots__ = ("columns", "targets", "withheld_targets", "new_classes")
+    __slots__ = ("columns", "targets", "withheld_targets", "new_classes", "separations")
     class Column(_message.Message):
         __slots__ = ("level", "mean", "scale", "bulk", "knots")
         LEVEL_FIELD_NUMBER: _ClassVar[int]
@@ -462,15 +531,26 @@ class Encoded(_message.Message):
         bulk: float
         knots: _containers.RepeatedScalarFieldContainer[float]
         def __init__(self, level: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ..., bulk: _Optional[float] = ..., knots: _Optional[_Iterable[float]] = ...) -> None: ...
+    class Separation(_message.Message):
+        __slots__ = ("target", "column", "positive")
+        TARGET_FIELD_NUMBER: _ClassVar[int]
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        POSITIVE_FIELD_NUMBER: _ClassVar[int]
+        target: int
+        column: int
+        positive: bool
+        def __init__(self, target: _Optional[int] = ..., column: _Optional[int] = ..., positive: _Optional[bool] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]
     NEW_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    SEPARATIONS_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
     targets: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
     withheld_targets: int
     new_classes: bool
-    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ..., new_classes: _Optional[bool] = ...) -> None: ...
+    separations: _containers.RepeatedCompositeFieldContainer[Encoded.Separation]
+    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ..., new_classes: _Optional[bool] = ..., separations: _Optional[_Iterable[_Union[Encoded.Separation, _Mapping]]] = ...) -> None: ...
 
 class Upload(_message.Message):
     __slots__ = ("chunk",)

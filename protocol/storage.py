@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from protocol.errors import ColonnadeError
 
-FORMAT = 1
+FORMAT = 2
 
 Document = TypeVar("Document")
 
@@ -42,14 +43,29 @@ def encode(document: Any) -> bytes:
 
 
 def decode(data: bytes, kind: type[Document], source: Path) -> Document | None:
-    """None if the data is damaged. A newer format is an error."""
+    """None if the data is damaged or incomplete. A newer format is an error.
+
+    A kind whose fields have changed since an older format has an `upgrade` function, which edits the JSON's value.
+    """
     try:
         plain = json.loads(data)
-        if plain.pop("format") > FORMAT:
+        if (written := plain.pop("format")) > FORMAT:
             raise StateError(f"{source} was written by a newer Colonnade; upgrade to open it")
-        return rebuild(kind, plain)
+        if written < FORMAT and (upgrade := getattr(kind, "upgrade", None)):
+            upgrade(plain)
+        document = rebuild(kind, plain)
+        return document if _complete(document, plain) else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
+
+
+def _complete(document: Any, plain: Any) -> bool:
+    """Whether every field came from the file. A default in its place would pass for a record that is lost."""
+    if is_dataclass(document):
+        document = {field.name: getattr(document, field.name) for field in fields(document)}
+    if isinstance(document, dict):
+        return all(key in plain and _complete(value, plain[key]) for key, value in document.items())
+    return not isinstance(document, list | tuple) or all(map(_complete, document, plain))
 
 
 def save(path: Path, document: Any) -> None:

@@ -1,5 +1,6 @@
 """A site's part in aligning rows: from its whole table to the rows that every site holds."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,6 +41,12 @@ class SharedRows:
     def of(self, row_set: int) -> Indices:
         return np.flatnonzero(self.sets.codes == row_set)
 
+    def seed(self, labels: Labels) -> Key:
+        """From the IDs and labels of the training rows alone, so that no held-out row has a say in a model."""
+        training = self.of(pb.TRAINING)
+        content = self.sets.draws[training].tobytes() + labels.values[training].tobytes()
+        return Key(hashlib.sha256(content).digest()).derive("seed")
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -49,6 +56,8 @@ class Cohort:
     label: str
     labels: Labels
     classes: bool
+    seed: Key
+    """A secret of the sites that is the same in every job on these training rows. See `SharedRows.seed`."""
 
     @property
     def kind(self) -> pb.LabelKind:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,36 +21,56 @@ MISSING = "(missing)"
 _Shape = tuple[str | None, splines.Piece | None]
 """A term's level and piece."""
 
+Ranks = tuple[int, int]
+"""Winsorising pulls values in to the k-th lowest and the k-th highest. A rank of 1 leaves that end alone."""
+
+
+def bounds_of(values: Floats, ranks: Ranks) -> tuple[float | None, float | None]:
+    present = values[~np.isnan(values)]
+    low, high = min(ranks[0], len(present)) - 1, max(len(present) - ranks[1], 0)
+    ordered = np.partition(present, [low, high])
+    return float(ordered[low]) if ranks[0] > 1 else None, float(ordered[high]) if ranks[1] > 1 else None
+
 
 @dataclass(frozen=True)
 class Categories:
     """The commonest categories, each as it is usually spelled, then one level for the rest, and one for missing."""
 
     named: tuple[str, ...]
+    has_other: bool
+    """Whether a frequent category is itself called "other". It shares the level of the rare ones."""
 
     @classmethod
     def fit(cls, text: Text, rules: Rules) -> "Categories":
         counts = np.bincount(text.codes, minlength=len(text.names))
-        category = _folded(text.names).dictionary_encode().indices.to_numpy()
+        category = folded(text.names).dictionary_encode().indices.to_numpy()
         totals = np.bincount(category, counts)
         frequent = np.flatnonzero(totals[category] >= rules.min_count)
         spellings = zip(-counts[frequent], text.names.take(frequent).to_pylist(), category[frequent], strict=True)
         usual = {number: name for _, name, number in sorted(spellings, reverse=True)}
         ranked = sorted((-totals[number], name) for number, name in usual.items())
-        return cls(tuple(sorted([name for _, name in ranked if name not in ("", OTHER, MISSING)][:MAX_BINS])))
+        named = [name for _, name in ranked if name not in ("", OTHER, MISSING)][:MAX_BINS]
+        return cls(tuple(sorted(named)), OTHER in usual.values())
 
     @property
     def levels(self) -> tuple[str, ...]:
         return (*self.named, OTHER, MISSING)
 
     def codes(self, text: Text) -> Codes:
-        found = pc.index_in(_folded(text.names), _folded(pc.cast([*self.levels, ""], text.names.type)))
+        found = pc.index_in(folded(text.names), folded(pc.cast([*self.levels, ""], text.names.type)))
         levels = np.minimum(found.fill_null(len(self.named)), len(self.named) + 1).astype(np.uint8)
         codes: Codes = levels[text.codes]
         return codes
 
+    def unseen(self, text: Text) -> int:
+        """The cells whose category training did not see, or saw too seldom to name."""
+        unseen = self.codes(text) == len(self.named)
+        if self.has_other:
+            unseen &= pc.not_equal(folded(text.names), OTHER).to_numpy(zero_copy_only=False)[text.codes]
+        return int(unseen.sum())
 
-def _folded(names: pa.Array) -> pa.Array:
+
+def folded(names: pa.Array) -> pa.Array:
     """Letter case is ignored, except in codes of one letter, where a and A are apt to differ."""
     return pc.if_else(pc.greater(pc.utf8_length(names), 1), pc.utf8_lower(names), names)
 
@@ -71,10 +92,18 @@ class Term:
     level: str | None = None
     piece: splines.Piece | None = None
 
+    @property
+    def key(self) -> str:
+        """Tells it from the feature's other terms."""
+        return f"={self.level}" if self.level is not None else str(self.piece or Encoding.LINE)
+
 
 @dataclass(frozen=True)
 class Encoding:
     """One feature's model columns."""
+
+    LINE: ClassVar[str] = ""
+    """The key of the term that is the number itself."""
 
     terms: tuple[Term, ...] = ()
     categories: Categories | None = None
@@ -82,6 +111,8 @@ class Encoding:
     """What a gap is taken to be, before it is bent."""
     withheld: int = 0
     """How many more columns there would be without the policy."""
+    bounds: tuple[float | None, float | None] = (None, None)
+    """Numbers are winsorised at these, in training and in prediction alike."""
 
     @classmethod
     def fit(cls, training: Column, rules: Rules) -> "Encoding":
@@ -108,11 +139,30 @@ class Encoding:
             training, [(None, piece) for piece in zip([None, *knots], knots, strict=False)]
         )
 
-    def apply(self, column: Column, out: Floats | None = None) -> Iterator[Floats]:
-        """The standardised model columns, each written to its row of `out` if that is given."""
-        unscaled = self._unscaled(column, [(term.level, term.piece) for term in self.terms])
-        for k, (term, values) in enumerate(zip(self.terms, unscaled, strict=True)):
-            yield term.scaling.apply(values, None if out is None else out[k])
+    def winsorised(self, training: Floats, ranks: Ranks, rules: Rules) -> "Encoding":
+        """Fitted again with the extremes pulled in. It loses any term that is then nearly constant."""
+        blank = replace(self, bounds=bounds_of(training, ranks))
+        pulled = blank.within_bounds(training)
+        present = pulled[~np.isnan(pulled)]
+        shapes = [(term.level, term.piece) for term in self.terms]
+        if not rules.varies_enough(present):
+            return blank._fitted(training, [shape for shape in shapes if shape[0] == MISSING])
+        shapes = [shape for shape in shapes if not shape[1] or rules.varies_enough(splines.bend(present, shape[1]))]
+        return replace(blank, fill=Scaling.fit(pulled).mean)._fitted(training, shapes)
+
+    def within_bounds(self, values: Floats) -> Floats:
+        return values if self.bounds == (None, None) else np.clip(values.astype(np.float64), *self.bounds)
+
+    def unscaled(self, column: Column) -> Iterator[Floats]:
+        """The model columns in their own units."""
+        return self._unscaled(column, [(term.level, term.piece) for term in self.terms])
+
+    def apply(self, column: Column) -> Iterator[Floats]:
+        """The standardised model columns."""
+        return (term.scaling.apply(values) for term, values in zip(self.terms, self.unscaled(column), strict=True))
+
+    def matrix(self, column: Column) -> Floats:
+        return np.stack([*self.apply(column)])
 
     def _fitted(self, training: Column, shapes: Sequence[_Shape]) -> "Encoding":
         scalings = map(Scaling.fit, self._unscaled(training, shapes))
@@ -126,6 +176,7 @@ class Encoding:
             codes, levels = self.categories.codes(column), self.categories.levels
             yield from ((codes == levels.index(level)).astype(np.float32) for level, _ in shapes)
             return
+        column = self.within_bounds(column)
         for level, piece in shapes:
             if piece is None:
                 yield column if level is None else np.isnan(column).astype(np.float32)

@@ -60,6 +60,12 @@ class Labels:
     def to_bytes(self) -> bytes:
         return pb.Labels(names=self.names, values=self.values.tobytes()).SerializeToString()
 
+    @property
+    def column(self) -> Column:
+        if not self.names:
+            return self.values
+        return Text(self.values.astype(np.int32), pa.array(self.names))
+
     def digest(self, key: Key) -> bytes:
         return key.digest(join(self.values.tobytes(), *map(str.casefold, self.names)))
 

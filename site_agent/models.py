@@ -1,8 +1,10 @@
 """A site's part of a fitted model, as it stores it for prediction: its own encodings and coefficients."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +48,14 @@ class StoredModel:
     coefficients: list[list[float]]
     """By target, for the standardised model columns."""
 
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> None:
+        """From format 1, which did not record whether a category was really called "other"."""
+        for encoding in (feature["encoding"] for feature in plain["features"]):
+            encoding["bounds"] = None, None
+            if encoding["categories"]:
+                encoding["categories"]["has_other"] = True
+
     @classmethod
     def of(cls, request: pb.Store, design: Design, cohort: Cohort, rules: Rules) -> "StoredModel":
         features = [_feature(number, design, cohort, rules) for number in request.columns]
@@ -67,7 +77,9 @@ class Shelf:
     folder: Path | None
 
     def put(self, model: StoredModel) -> None:
-        if file := self._file(model.name):
+        """An equal model's file stays as it is, since approvals name the file's digest."""
+        file = self._file(model.name)
+        if file and not (file.exists() and storage.decode(file.read_bytes(), StoredModel, file) == model):
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             storage.save(file, model)
 
@@ -77,6 +89,11 @@ class Shelf:
         if (model := storage.decode(file.read_bytes(), StoredModel, file)) is None:
             raise ColonnadeError(f"its copy of model {name} is damaged; restore that file, or train again")
         return model
+
+    def digest(self, name: str) -> str:
+        file = self._file(name)
+        assert file
+        return hashlib.sha256(file.read_bytes()).hexdigest()
 
     def _file(self, name: str) -> Path | None:
         if not _NAME.fullmatch(name):

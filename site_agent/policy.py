@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -34,13 +34,18 @@ class Rules:
     rows_per_column: int = 3
     """Training rows for each model column over all sites. With fewer, a site could solve for another's."""
     share_labels: bool = True
+    approve_refreshes: bool = False
+    """Whether a deployed site takes new rows or values without approval, if they differ in at least `min_rows` rows."""
     workers: int | None = None
     """Ray actors to spread the ranking over."""
     spelling: Spelling = field(default_factory=Spelling)
 
     @classmethod
-    def read(cls, policy: Settings | None, site: str = "") -> "Rules":
-        """A simulation's, from a TOML file or its keys. Those under sites.NAME are for that site alone."""
+    def read(cls, policy: Settings | None, site: str = "", sites: Collection[str] | None = None) -> "Rules":
+        """A simulation's, from a TOML file or its keys. Those under sites.NAME are for that site alone.
+
+        Given all the `sites`, a section for any other is refused, since its thresholds would protect nobody.
+        """
         title = "the policy" if policy is None or isinstance(policy, Mapping) else f"the policy {policy}"
         given = (
             dict(policy or {})
@@ -52,7 +57,14 @@ class Rules:
         settings.check(own, title, dict.fromkeys(own, settings.SECTION))
         for section in own.values():
             settings.check(section, title, _RULES)
-        return cls.of(given | own.get(site, {}))
+        if sites is not None and (strangers := [name for name in own if not _meant(name, sites)]):
+            raise ColonnadeError(
+                f"{title} has a section [sites.{strangers[0]}], and the sites are {', '.join(sites)}; "
+                "correct its name, or remove it"
+            )
+        for name in sorted(own, key=lambda name: name == site):
+            given |= own[name] if site in _meant(name, sites or [site]) else {}
+        return cls.of(given)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Rules":
@@ -83,6 +95,10 @@ class Rules:
             f"{totals[-1]} model columns, and the policy allows {cap} for {training_rows} training rows "
             f"(rows_per_column), so there is no room for {widths[bisect(totals, cap)][0]!r}"
         )
+
+    def is_refresh(self, rows: int, training_rows: int) -> bool:
+        """Whether data that differs from an earlier version in so many rows needs no approval."""
+        return self.approve_refreshes and rows >= self.min_rows and not 0 < training_rows < self.min_count
 
     def varies_enough(self, values: NDArray[Any]) -> bool:
         """Whether enough rows differ from the commonest value. If not, cross products would be those rows."""
@@ -174,6 +190,11 @@ class Policy:
         return matching(self.columns, columns)
 
 
+def _meant(section: str, sites: Collection[str]) -> list[str]:
+    """The site of that name or, failing that, in another letter case."""
+    return [section] if section in sites else [site for site in sites if site.casefold() == section.casefold()]
+
+
 def id_of(columns: str | int | Sequence[str | int]) -> str:
     return str(columns) if isinstance(columns, str | int) else ",".join(map(str, columns))
 
@@ -194,6 +215,7 @@ _RULES: dict[str, settings.Kind] = {
     "min_count": COUNT,
     "rows_per_column": COUNT,
     "share_labels": SWITCH,
+    "approve_refreshes": SWITCH,
     "workers": ("a whole number from 1 to 1024", lambda value: COUNT[1](value) and value <= 1024),
     **SPELLING_KEYS,
 }

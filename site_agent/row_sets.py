@@ -74,6 +74,16 @@ class RowSets:
             return [int(np.count_nonzero((self.codes == k) != (other.codes == k))) for k in range(3)]
         return [len(np.setxor1d(self.draws[self.codes == k], other.draws[other.codes == k])) for k in range(3)]
 
+    def distance(self, other: "RowSets") -> int:
+        """The rows that only one of the two has, or that lie in different sets."""
+        _, own, others = np.intersect1d(self.draws, other.draws, return_indices=True)
+        return len(self.draws) + len(other.draws) - len(own) - int(np.sum(self.codes[own] == other.codes[others]))
+
+    def expected_distance(self, other: "RowSets") -> int:
+        """Near `distance`, and whatever the holdout it says nothing about any ID."""
+        moved = round(len(self.draws) * abs(self.holdout - other.holdout))
+        return len(np.setxor1d(self.draws, other.draws)) + moved
+
     @property
     def expected_counts(self) -> list[int]:
         """Near `counts`, and they say nothing about any ID."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from optimizer import scaling
 from protocol import messages_pb2 as pb
-from protocol import predictions, storage
+from protocol import predictions
 from protocol.arrays import Indices
 from protocol.errors import ColonnadeError
 from protocol.keys import Key, Seat
 from site_agent.alignment import Roll, open_data
 from site_agent.cells import Column, Text, gaps_of, parse, spelling_of
 from site_agent.ledger import Ledger, Release
-from site_agent.models import StoredFeature, StoredModel
+from site_agent.models import Shelf, StoredFeature, StoredModel
 from site_agent.policy import Policy
 from site_agent.words import words_of
 
@@ -33,10 +33,12 @@ class Scorer:
         if withdrawn := set(self.columns) - set(policy.offered(self.columns)):
             raise ColonnadeError(f"the policy no longer offers {min(withdrawn)!r} (columns); train a model without it")
         if ledger:
-            digests = (hashlib.sha256(data).hexdigest() for data in (storage.encode(model), self._recipient))
-            ledger.admit_release(Release(*digests), model.name, self._consequences())
+            release = Release(Shelf(policy.models).digest(model.name), hashlib.sha256(self._recipient).hexdigest())
+            ledger.admit_release(release, model.name, self._consequences())
         text = [feature.column for feature in model.features if feature.encoding.categories]
-        rules = replace(policy.rules, spelling=replace(policy.rules.spelling, text=text))
+        rules = replace(
+            policy.rules, spelling=replace(policy.rules.spelling, text=[*policy.rules.spelling.text, *text])
+        )
         self._table = table = open_data(replace(policy, rules=rules, data=policy.new_rows or policy.data, loaded=None))
         if lacking := [name for name in self.columns if table.find(name) is None]:
             raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
@@ -58,7 +60,9 @@ class Scorer:
                         f"column {feature.column!r} has values too far beyond its training rows to score; "
                         "if they stand for a gap, leave them empty"
                     )
-            gaps[f"{self._site}.{feature.column}"] = int(gaps_of(column).sum()), _unseen(feature, column)
+            categories = feature.encoding.categories
+            unseen = categories.unseen(column) if categories and isinstance(column, Text) else 0
+            gaps[f"{self._site}.{feature.column}"] = int(gaps_of(column).sum()), unseen
         if len(ids) < self._policy.rules.min_rows and gaps:  # By feature, they would describe those few rows.
             missing, unseen = map(sum, zip(*gaps.values(), strict=True))
             gaps = {self._site: (missing, unseen)}
@@ -113,10 +117,3 @@ class Scorer:
             "The analyst gets the IDs too, for any rows that you offer from now on. Where one column carries most of "
             "the weight, or the analyst has the others or a model much like this one, the scores show that column."
         )
-
-
-def _unseen(feature: StoredFeature, column: Column) -> int:
-    """Cells whose category training did not see, or saw too seldom to name."""
-    if not (categories := feature.encoding.categories) or not isinstance(column, Text):
-        return 0
-    return int(np.count_nonzero(categories.codes(column) == len(categories.named)))

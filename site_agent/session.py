@@ -9,6 +9,7 @@ from protocol.errors import ColonnadeError
 from protocol.handshake import Handshake, Identity, Signers
 from protocol.keys import Key
 from site_agent.alignment import Cohort, OpenSite, SharedRows
+from site_agent.changes import ChangeCheck
 from site_agent.design import Designer
 from site_agent.labels import Labels
 from site_agent.leaks import leak_shares
@@ -49,6 +50,7 @@ class Session:
         self._rows: SharedRows | None = None
         self._own_labels: Labels | None = None
         self._cohort: Cohort | None = None
+        self._changes: ChangeCheck | None = None
         self._bins: Bins | None = None
         self._designer: Designer | None = None
         self._trainer: Trainer | None = None
@@ -69,7 +71,10 @@ class Session:
                 return pb.Reply(labels=self._share_labels(request.share_labels))
             case "adopt_labels" if self._cohort is None:
                 return pb.Reply(label_kind=self._adopt_labels(request.adopt_labels))
-        return self._compute(request, _reached(self._cohort), _reached(self._key).derive(request.operation))
+        cohort = _reached(self._cohort)
+        if self._changes:
+            self._changes.admit(self._names(self._numbers_in(request)))
+        return self._compute(request, cohort, _reached(self._key).derive(request.operation))
 
     @property
     def fingerprint(self) -> str:
@@ -78,7 +83,6 @@ class Session:
 
     def columns_in(self, request: pb.Request) -> list[str]:
         """The site's columns that a request is about, even if it is refused."""
-        numbers: Iterable[int] = self._modelled
         kind = request.WhichOneof("body")
         label = [self._site.label] if self._site and kind not in _WITHOUT_THE_LABEL else []
         match kind:
@@ -92,18 +96,27 @@ class Session:
                 return [self._site.split, *label] if self._site and self._site.split else label
             case "share_labels":
                 return label
-            case "relevance" | "survey" | "storage" | "leaks" | "store":
-                numbers = getattr(request, kind).columns
-            case "redundancy":
-                numbers = own_columns(request.redundancy, self._handshake.seat.site)
-                label = label if request.redundancy.by_class else []
-            case "encode":
-                numbers = self._own(request.encode)
-        names = map(self._rows.offer.name, sorted(set(numbers))) if self._rows else ()
-        return [*filter(None, dict.fromkeys(names)), *label]
+            case "redundancy" if not request.redundancy.by_class:
+                label = []
+        numbers = self._numbers_in(request)
+        if kind in ("screen", "compare", "omit") and self._designer:
+            numbers = [*numbers, *self._designer.modelled_before]
+        return [*self._names(numbers), *label]
 
-    def _own(self, request: pb.Encode) -> list[int]:
-        return [feature.column for feature in request.features if feature.site == self._handshake.seat.site]
+    def _numbers_in(self, request: pb.Request) -> Iterable[int]:
+        site = self._handshake.seat.site
+        match kind := request.WhichOneof("body"):
+            case "relevance" | "survey" | "storage" | "leaks" | "store":
+                return list(getattr(request, kind).columns)
+            case "redundancy":
+                return own_columns(request.redundancy, site)
+            case "screen" | "encode":
+                return [feature.column for feature in getattr(request, kind).features if feature.site == site]
+        return self._modelled
+
+    def _names(self, numbers: Iterable[int]) -> list[str]:
+        names = map(self._rows.offer.name, sorted(set(numbers))) if self._rows else ()
+        return [*filter(None, dict.fromkeys(names))]
 
     def _open(self, request: pb.Request) -> pb.Reply:
         match request.WhichOneof("body"):
@@ -127,7 +140,7 @@ class Session:
         (rows, unplaced), rules = site.keep(request, next(given, None)), self._policy.rules
         if request.trial:
             rules.check_row_sets(rows.sets.expected_counts, request.holdout, rows.sets.rule)
-            reply = pb.Kept(needs_approval=bool(self._ledger and not self._ledger.allows(rows.sets)))
+            reply = pb.Kept(needs_approval=bool(self._ledger and not self._ledger.allows(rows.sets, rules)))
         else:
             if self._ledger:
                 self._ledger.admit_rows(rows.sets, rules, site.label)
@@ -138,6 +151,8 @@ class Session:
         self._rows, self._own_labels = rows, site.labels(rows)
         if self._own_labels:
             reply.label_digest = self._own_labels.digest(_reached(self._key).derive("labels"))
+            if not request.trial:
+                reply.seed.CopyFrom(self._sealed(self._peers, "seed", rows.seed(self._own_labels).secret))
         return reply
 
     def _share_labels(self, request: pb.ShareLabels) -> pb.Envelopes:
@@ -166,7 +181,12 @@ class Session:
             [(holder, sealed)] = request.labels.sealed.items()
             labels = Labels.from_bytes(self._handshake.unseal(holder, "labels", sealed), len(rows.ids))
         wanted = request.classes if request.HasField("classes") else None
-        self._cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted))
+        seeds = (Key(self._handshake.unseal(sender, "seed", each)) for sender, each in request.seed.sealed.items())
+        seed = next(seeds, None) or rows.seed(_reached(self._own_labels))
+        cohort = Cohort(rows, name, labels, labels.are_classes(name, rows.of(pb.TRAINING), wanted), seed)
+        if self._ledger:
+            self._changes = ChangeCheck(self._ledger, cohort, _reached(self._site).edition)
+        self._cohort = cohort
         self._designer = Designer(self._cohort, self._policy, self._handshake.seat, self._identity, self._ledger)
         return self._cohort.kind
 
@@ -189,12 +209,19 @@ class Session:
                 return pb.Reply(sizes=pb.Sizes(bytes=cohort.rows.offer.each(storage_of, request.storage.columns)))
             case "survey":
                 return pb.Reply(widths=_reached(self._designer).survey(request.survey))
+            case "screen":
+                self._modelled = list(self._numbers_in(request))
+                return pb.Reply(screened=_reached(self._designer).screen(request.screen, key))
+            case "compare":
+                return pb.Reply(compared=_reached(self._designer).compare(request.compare, key))
+            case "omit":
+                return pb.Reply(omitted=_reached(self._designer).omit(request.omit))
             case "encode":
                 design = _reached(self._designer).encode(request.encode)
                 dither = ids.uniform(f"rounding at {self._identity.name}", design.ids)
                 self._trainer, self._modelled = (
                     Trainer(design, dither, seat, key, self._policy.scratch),
-                    self._own(request.encode),
+                    list(design.encodings),
                 )
                 return pb.Reply(encoded=design.summary)
             case "upload":

@@ -151,6 +151,17 @@ def test_a_mistake_in_the_policy_is_refused(text, words):
         submit(wide_sites(), Rank(label="y"), **with_policy(text))
 
 
+@pytest.mark.parametrize("models", [None, "models"])
+def test_a_section_that_names_no_site_is_refused(models):
+    with pytest.raises(ColonnadeError, match=r"\[sites.s9\], and the sites are s0, s1, s2"):
+        submit(wide_sites(), Rank(label="y", holdout=0), models=models, **with_policy("[sites.s9]\nmin_rows = 100"))
+
+
+def test_a_section_applies_to_its_site_in_any_letter_case():
+    with pytest.raises(ColonnadeError, match=r"^site s1: too few rows[^(]*\(min_rows\)[^(]*$"):
+        submit(wide_sites(), Rank(label="y", holdout=0), **with_policy("[sites.S1]\nmin_rows = 100"))
+
+
 def test_a_repeated_request_gets_the_same_bytes_and_an_old_number_nothing_new():
     recording = Recording(deal(mixed_table(0), 2), Train(label="y"))
     last = recording.exchanges[-1]

@@ -194,3 +194,19 @@ def test_a_category_is_the_same_in_any_letter_case_unless_it_is_one_letter():
         scores = sites.predict(model, {"a": shouted}).to_frame()
     assert {*model.coefficients} == {"a.town=Zürich", "a.town=Oslo", "a.town=Other", "a.code=a", "a.code=A"}
     assert scores.prediction.tolist() == pytest.approx(table.y[scores.id.astype(int)].tolist(), abs=1e-6)
+
+
+def test_an_id_that_the_policy_calls_text_is_scored_as_it_is_trained():
+    table = mixed_table(0)[["y", "n0"]].rename(index={0: "NA"})
+    with Simulation(write({"a": table}), engine="inline", policy={"text": ["id"]}) as sites:
+        model = sites.submit(Train(label="y"))
+        assert model.alignment.shared == 600
+        assert sorted(sites.predict(model).ids.to_pylist()) == sorted(map(str, table.index))
+
+
+@pytest.mark.parametrize(("trained", "unseen"), [("other", 3), ("Other", 3), ("grey", 43)])
+def test_a_real_category_named_other_is_not_unseen(trained, unseen):
+    table = mixed_table(0)[["y", "colour"]].replace("red", trained)
+    new = pd.DataFrame({"id": range(50), "colour": ["other"] * 40 + ["violet"] * 3 + ["blue"] * 7})
+    with Simulation(write({"a": table}), engine="inline") as sites:
+        assert sites.predict(sites.submit(Train(label="y", l2=0.1)), {"a": new}).unseen == {"a.colour": unseen}

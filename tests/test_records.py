@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +142,7 @@ def test_model_columns_are_counted_across_jobs_until_the_operator_resets_the_cou
     assert len(train(20, 22).coefficients) == 4
 
 
-def test_new_values_under_old_names_count_as_new_model_columns():
+def test_new_values_under_old_names_count_as_new_model_columns(cli):
     def wide(seed):
         return pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 12))).add_prefix("x").assign(y=TABLE.y)
 
@@ -149,6 +151,9 @@ def test_new_values_under_old_names_count_as_new_model_columns():
     write({"a": TABLE[["y", "colour"]][:60][::-1], "b": wide(0)[::-1]})
     sites.run(job)
     write({"b": wide(1)})
+    with pytest.raises(ColonnadeError, match=r"site b: .*changed values"):
+        sites.run(job)
+    approve_everything(cli, "b")
     with pytest.raises(ColonnadeError, match=r"site a: with earlier jobs, this one needs 27 model columns"):
         sites.run(job)
 
@@ -206,7 +211,16 @@ def test_a_torn_line_in_the_audit_log_costs_no_other(cli):
     assert (summary["unreadable_lines"], summary["jobs"]["first"]["replies"]) == (1, len(sites.sent["a"]))
 
 
-@pytest.mark.parametrize(("content", "words"), [("{", "damaged"), ("", "damaged"), ('{"format": 99}', "newer")])
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("{", "damaged"),
+        ("", "damaged"),
+        ('{"format":1}', "damaged"),
+        ('{"format":2}', "damaged"),
+        ('{"format": 99}', "newer"),
+    ],
+)
 def test_a_ledger_that_cannot_be_read_is_not_taken_for_a_new_one(cli, content, words):
     sites = Sites()
     Path("a.state/ledger.json").write_text(content)
@@ -217,11 +231,22 @@ def test_a_ledger_that_cannot_be_read_is_not_taken_for_a_new_one(cli, content, w
     cli("site", "pending", "--policy=a.toml").fails_with("ledger.json", words)
 
 
+def test_a_ledger_that_has_lost_any_one_key_is_damaged(cli):
+    Sites().run(Train(label="y"))
+    whole = Path("a.state/ledger.json").read_text()
+    places = [[key] for key in json.loads(whole)] + [["allowed", 0, "cutoff"]]
+    for *path, key in [*places, ["populations", *json.loads(whole)["populations"], "allowed"]]:
+        ledger = json.loads(whole)
+        del reduce(getitem, path, ledger)[key]
+        Path("a.state/ledger.json").write_text(json.dumps(ledger))
+        cli("site", "pending", "--policy=a.toml").fails_with("ledger.json", "damaged")
+
+
 def test_state_is_private_versioned_and_whole_after_a_failed_write(monkeypatch):
     Sites().run(Rank(label="y"))
     ledger = Path("a.state/ledger.json")
     before = ledger.read_bytes()
-    assert [json.loads(file.read_text())["format"] for file in ledger.parent.glob("*.json")] == [1, 1]
+    assert [json.loads(file.read_text())["format"] for file in ledger.parent.glob("*.json")] == [storage.FORMAT] * 2
     assert {path.stat().st_mode & 0o077 for path in ledger.parent.iterdir() if path.suffix != ".lock"} == {0}
     monkeypatch.setattr(os, "fsync", lambda file: os.close(-1))
     with pytest.raises(OSError, match="descriptor"):

@@ -160,6 +160,53 @@ def test_separable_classes_are_reported_with_the_remedy():
     assert submit(files, Train(label="y", l2=0.01)).validation["auc"] > 0.99
 
 
+ROW = np.arange(600)
+SURE = ROW < 38
+
+
+@pytest.mark.parametrize(
+    ("columns", "infinite"),
+    [
+        ({"flag": SURE}, {"flag": 1}),
+        ({"debts": np.where(SURE, -1.0 - ROW, 0)}, {"debts": -1}),
+        ({"town": np.where(SURE, "Ely", np.where(ROW % 2, "Rye", "York"))}, {"town=Ely": 1}),
+        ({"age": np.where(SURE, np.nan, ROW % 50)}, {"age=(missing)": 1}),
+        ({"wide": ROW < 150, "narrow": (ROW < 150) & ~SURE}, {"wide": 1, "narrow": -1}),
+        ({"odd": ~SURE & (ROW % 2 == 1), "even": ~SURE & (ROW % 2 == 0)}, {"odd": -1, "even": -1, "": 1}),
+        ({"flag": ROW < 45}, {}),
+        ({"huge": np.where(ROW < 3, 1e5, ROW % 7)}, {}),
+    ],
+)
+def test_a_coefficient_with_no_finite_value_is_shown_as_infinite(cli, columns, infinite):
+    table = mixed_table(0)[["n0", "y"]].assign(**columns)
+    files = deal(table.assign(y=table.y | SURE), 2)
+    result = cli("train", "--label=y", "--holdout=0", "--json", sites=files).json
+    assert {bare(each["column"]): each["sign"] for each in result["infinite"]} == infinite
+    text = cli("train", "--label=y", "--holdout=0", sites=files).out
+    assert (text.count("infinity"), "Converged" in text, "--l2" in text) == (
+        len(infinite),
+        not infinite,
+        bool(infinite),
+    )
+    assert not submit(files, Train(label="y", holdout=0, l2=0.001)).infinite
+
+
+def test_beside_an_infinite_coefficient_the_others_are_those_of_the_remaining_rows():
+    table = mixed_table(0, label="classes")[["n0", "y"]].assign(flag=SURE)
+    table.loc[SURE, "y"] = "mid"
+    frame = submit(write({"a": table}), Train(label="y", holdout=0)).to_frame()
+    assert frame.loc["a.flag"].to_dict() == {"high": -np.inf, "low": -np.inf, "mid": np.inf}
+    peer = LogisticRegression(C=np.inf, tol=1e-9).fit(table[["n0"]][~SURE], table.y[~SURE] == "low")
+    assert frame.low["a.n0"] == pytest.approx(peer.coef_.item(), abs=5e-3)
+
+
+def test_standard_errors_are_withheld_where_rows_come_in_groups():
+    table = mixed_table(0, label="numeric")[["n0", "y"]].assign(home=ROW // 6)
+    result = submit(write({"a": table}), Train(label="y", group="home"))
+    assert result.standard_errors is None
+    assert any("no standard errors" in note and "home" in note for note in result.notes)
+
+
 def test_a_fit_that_did_not_converge_says_so_and_fails(cli):
     cli("train", "--label=y", "--max-rounds=1", sites=deal(mixed_table(0), 3)).fails_with("did not converge")
 

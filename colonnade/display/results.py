@@ -51,7 +51,8 @@ def _sections(result: Result | CheckResult | Selection, ranks: int | None, label
     if isinstance(result, RankResult):
         yield from _ranking(result, ranks)
     if isinstance(result, TrainResult):
-        effort = f"Converged in {result.rounds} rounds" + (f" and {result.passes} passes." if result.passes else ".")
+        outcome = "Stopped where the loss no longer falls, after" if result.infinite else "Converged in"
+        effort = f"{outcome} {result.rounds} rounds" + (f" and {result.passes} passes." if result.passes else ".")
         yield [*model_lines("Model", result, result.standard_errors), effort]
         if result.validation:
             yield [f"On {result.alignment.validation:,} validation rows: {scores(result.validation)}"]

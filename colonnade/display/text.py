@@ -1,8 +1,8 @@
 """Tables, numbers and models as plain text. Names come from users' files, so they are never read as markup."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
 
 from rich.cells import cell_len
 
@@ -27,24 +27,19 @@ def objective(model: Model) -> str:
 
 def model_table(model: Model, errors: StandardErrors | None = None) -> tuple[list[str], list[list[str]], str]:
     """The arguments of `table`."""
-    vectors = _vectors(model, "coefficient")
+    vectors = model.vectors()
     if errors:
-        spreads = _vectors(errors, "standard error")
+        spreads = errors.vectors()
         titles = ["standard error"] if len(vectors) == 1 else [f"± {name}" for name in spreads]
         vectors = dict(
             chain.from_iterable(zip(vectors.items(), zip(titles, spreads.values(), strict=True), strict=True))
         )
-    rows = [
-        [name, *("undetermined" if each[name] is None else f"{each[name]:.6g}" for each in vectors.values())]
-        for name in next(iter(vectors.values()))
-    ]
+    rows = [[name, *(_coefficient(each[name]) for each in vectors.values())] for name in next(iter(vectors.values()))]
     return ["column", *vectors], rows, "<" + ">" * len(vectors)
 
 
-def _vectors(model: Any, title: str) -> dict[str, dict[str, Any]]:
-    if not isinstance(model.intercept, Mapping):
-        return {title: {"(intercept)": model.intercept, **model.coefficients}}
-    return {name: {"(intercept)": value, **model.coefficients[name]} for name, value in model.intercept.items()}
+def _coefficient(value: float | None) -> str:
+    return "undetermined" if value is None else f"{value:+}inity" if math.isinf(value) else f"{value:.6g}"
 
 
 def measure_of(metrics: Metrics) -> str:

@@ -131,6 +131,7 @@ class Selector:
         if not features:
             raise ColonnadeError("no candidate fits in a model under the sites' policies; try --gains summed")
         columns = design.build(federation, survey, features, wants_logistic(federation, self._job), for_passes=False)
+        features = columns.modelled(features)
         group = {feature: number for number, feature in enumerate(features)}
         group_of = np.full(len(given), UNMEASURED)
         group_of[list(self._blank)] = [group.get(feature, UNMEASURED) for feature in self._blank.values()]
