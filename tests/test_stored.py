@@ -11,6 +11,8 @@ import colonnade
 from colonnade import runs
 from coordinator import checkpoint
 from protocol import storage
+from site_agent.ledger import Ledger
+from site_agent.models import Shelf
 from tests import pooled
 from tests.cases import row_sets
 from tests.federation import Federation
@@ -28,13 +30,22 @@ def expected_scores(model):
     return pooled.scores(table, model, table[row_sets(table) == "training"])
 
 
+def within(stored, opened):
+    """A later format may add keys."""
+    if isinstance(stored, dict):
+        return all(key in opened and within(value, opened[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(opened) and all(map(within, stored, opened))
+    return stored == opened
+
+
 def test_the_current_format_has_a_sample():
     assert FORMATS[-1].name == str(storage.FORMAT) == str(runs.FORMAT)
 
 
 def test_a_run_folder_opens_whole_and_is_pruned_and_used(cli):
     stored = json.loads(Path("run/result.json").read_text())
-    assert json.loads(runs.to_json(colonnade.load("run").result)) == stored
+    assert within(stored, json.loads(runs.to_json(colonnade.load("run").result)))
     assert cli("prune", "run", "--json").json["keep"] == ["a.colour"]
     scores = pd.read_csv(cli("predict", "run", "--json").json["file"]).score
     assert scores.to_numpy() == pytest.approx(expected_scores(stored["model"]))
@@ -54,3 +65,11 @@ def test_the_state_of_a_site_and_of_the_coordinator_opens_and_carries_on():
         assert analyst.fetch(resumed.name).chosen
         with pytest.raises(colonnade.ColonnadeError, match=r"site a: .*recorded row sets"):
             analyst.rank(label="y", holdout=0)
+
+
+def test_an_approval_still_names_the_stored_model_after_it_is_stored_again():
+    [release] = [each.subject for each in Ledger(Path("a.state")).pending() if "scores" in each.request]
+    [file] = Path("a.state/models").iterdir()
+    store = Shelf(file.parent)
+    store.put(store.get(file.stem))
+    assert store.digest(file.stem) == release.model
