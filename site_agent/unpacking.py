@@ -23,7 +23,7 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
 _BLOCK = 8 << 20
 # With any more candidates, chardet takes some ordinary Windows-1252 files for one of them.
-_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030")
+_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 
 Bytes = bytes | mmap.mmap
 
@@ -58,7 +58,8 @@ def _contents(path: Path) -> Bytes:
 def decode(data: bytes, title: str, encoding: str | None = None) -> str:
     import chardet
 
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
+    words = data.translate(None, b"0123456789.,;-\t\r\n")  # A table is mostly numbers, which would drown them.
+    encoding = encoding or chardet.detect(words, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError:

@@ -91,6 +91,11 @@ def test_a_files_encoding_is_detected(encoding, words):
     assert in_encoding(encoding, *words.split()) == words.split()
 
 
+def test_one_german_word_among_many_numbers_is_not_taken_for_chinese():
+    rows = "".join(f"{row},{row / 7:.3f}\n" for row in range(400))
+    assert opened(f"id,Größe\n{rows}".encode("cp1252")).names == ["id", "Größe"]
+
+
 def test_western_files_stay_western():
     words = ["Größe", "año", "Málaga", "âge", "élevé", "São", "Århus", "Jyväskylä", "città", "°C", "m²", "café", "“ok”"]
     generator = random.Random(0)
