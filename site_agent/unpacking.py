@@ -58,7 +58,8 @@ def _contents(path: Path) -> Bytes:
 def decode(data: bytes, title: str, encoding: str | None = None) -> str:
     import chardet
 
-    words = data.translate(None, b"0123456789.,;-\t\r\n")  # A table is mostly numbers, which would drown them.
+    # A table is mostly numbers and repeats, which would drown its few words.
+    words = b"\n".join(dict.fromkeys(data.translate(None, b"0123456789").splitlines()))
     encoding = encoding or chardet.detect(words, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")
