@@ -58,8 +58,7 @@ def _contents(path: Path) -> Bytes:
 def decode(data: bytes, title: str, encoding: str | None = None) -> str:
     import chardet
 
-    # A table is mostly numbers and repeats, which would drown its few words.
-    words = b"\n".join(dict.fromkeys(data.translate(None, b"0123456789").splitlines()))
+    words = data.translate(None, b"0123456789")  # A table is mostly numbers, which would drown its few words.
     encoding = encoding or chardet.detect(words, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")

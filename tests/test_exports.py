@@ -81,7 +81,7 @@ def in_encoding(used, name, *words, **spelling):
     ("encoding", "words"),
     [
         ("gbk", "城市 北京 上海"),
-        ("gbk", "收入 a"),
+        ("gbk", "性别 男 女"),
         ("cp1252", "año España León"),
         ("cp1252", "°C µg don’t £a"),
         ("utf-16", "città 北京"),
