@@ -21,7 +21,7 @@ import colonnade
 from benchmarks.settings import DATA
 from benchmarks.workloads import Discovery
 from protocol import messages_pb2 as pb
-from site_agent.row_sets import RowSets
+from site_agent.governance.row_sets import RowSets
 
 FATE = {"breast": "y", "default_credit": "y", "motor": "motor_speed", "student": "y", "vehicle_scale": "y"}
 HEADER = ["Set", "Score", "Features", "Kept", "Colonnade", "Linear", "Boosted", "mrmr_selection", "Aim", "Time"]

@@ -13,7 +13,7 @@ from benchmarks import measure, peers
 from benchmarks.settings import DATA, Settings, print_table
 from benchmarks.workloads import SHAPES, WORKLOADS, deal
 from colonnade import Rank, Run, Simulation, Train
-from coordinator.jobs import Job
+from coordinator.api.jobs import Job
 
 LONG_LINK = 0.05  # Seconds there and back.
 _HEADER = ["Job", "Inline", "Ray", "gRPC", "Command", "CPU", "Memory", "Traffic", "Round trips", "Peer"]

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 import colonnade
-from coordinator.jobs import Job
+from coordinator.api.jobs import Job
 from coordinator.sites import Transport
 from protocol import messages_pb2 as pb
 from tests.federation import COMMAND, Federation, free_port

@@ -16,8 +16,8 @@ from benchmarks.measure import seconds
 from benchmarks.settings import Settings, print_comparison
 from benchmarks.workloads import WORKLOADS
 from colonnade import FeatureSelector
-from site_agent.spelling import Spelling
-from site_agent.table import open_table
+from site_agent.reading.options import Spelling
+from site_agent.reading.table import open_table
 
 _ROWS = {"csv": 1_150_000, "parquet": 1_330_000}  # About 1 GB each.
 _COLUMNS = 100

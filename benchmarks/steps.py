@@ -15,14 +15,14 @@ from benchmarks import measure, peers
 from benchmarks.settings import Settings, print_comparison
 from benchmarks.workloads import Workload
 from colonnade import Rank
-from coordinator.jobs import Check
-from optimizer.information import mutual_information
-from protocol import pairs, products
-from protocol.keys import Key
+from coordinator.api.jobs import Check
+from optimizer.information.estimators import mutual_information
+from protocol.aggregates import pairs, products
+from protocol.crypto.keys import Key
 
 _ROWS, _IDS = 10_000, 10_000_000
 _BARE_RAY = """
-from colonnade.quiet_ray import quiet_settings
+from colonnade.engines.quiet_ray import quiet_settings
 with quiet_settings() as (home, starting):
     import ray
     with starting():

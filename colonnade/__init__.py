@@ -7,45 +7,45 @@ from colonnade.prerequisites import check_prerequisites
 
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
-    "colonnade.catalog": ["read_catalog"],
-    "colonnade.checks": ["check"],
-    "colonnade.deployment": ["Deployment"],
+    "colonnade.files.catalog": ["read_catalog"],
+    "colonnade.deployed.checks": ["check"],
+    "colonnade.deployed.deployment": ["Deployment"],
     "colonnade.display.chart": ["draw"],
-    "colonnade.identities": ["create_identity"],
-    "colonnade.inspection": ["inspect"],
-    "colonnade.runs": ["load"],
+    "colonnade.deployed.identities": ["create_identity"],
+    "colonnade.files.inspection": ["inspect"],
+    "colonnade.files.runs": ["load"],
     "colonnade.selector": ["FeatureSelector"],
-    "colonnade.serving": ["Site", "serve"],
+    "colonnade.deployed.serving": ["Site", "serve"],
     "colonnade.simulation": ["Simulation"],
-    "colonnade.splitting": ["split"],
+    "colonnade.files.splitting": ["split"],
     "colonnade.truth": ["compare"],
-    "coordinator.jobs": ["Predict", "Rank", "Run", "Select", "Train"],
-    "coordinator.selection.budget": ["Budget", "Variant"],
+    "coordinator.api.jobs": ["Predict", "Rank", "Run", "Select", "Train"],
+    "coordinator.api.budget": ["Budget", "Variant"],
     "coordinator.selection.planning": ["select"],
     "protocol.errors": ["ColonnadeError"],
 }
 
 if TYPE_CHECKING:
-    from colonnade.catalog import read_catalog as read_catalog
-    from colonnade.checks import check as check
-    from colonnade.deployment import Deployment as Deployment
+    from colonnade.deployed.checks import check as check
+    from colonnade.deployed.deployment import Deployment as Deployment
+    from colonnade.deployed.identities import create_identity as create_identity
+    from colonnade.deployed.serving import Site as Site
+    from colonnade.deployed.serving import serve as serve
     from colonnade.display.chart import draw as draw
-    from colonnade.identities import create_identity as create_identity
-    from colonnade.inspection import inspect as inspect
-    from colonnade.runs import load as load
+    from colonnade.files.catalog import read_catalog as read_catalog
+    from colonnade.files.inspection import inspect as inspect
+    from colonnade.files.runs import load as load
+    from colonnade.files.splitting import split as split
     from colonnade.selector import FeatureSelector as FeatureSelector
-    from colonnade.serving import Site as Site
-    from colonnade.serving import serve as serve
     from colonnade.simulation import Simulation as Simulation
-    from colonnade.splitting import split as split
     from colonnade.truth import compare as compare
-    from coordinator.jobs import Predict as Predict
-    from coordinator.jobs import Rank as Rank
-    from coordinator.jobs import Run as Run
-    from coordinator.jobs import Select as Select
-    from coordinator.jobs import Train as Train
-    from coordinator.selection.budget import Budget as Budget
-    from coordinator.selection.budget import Variant as Variant
+    from coordinator.api.budget import Budget as Budget
+    from coordinator.api.budget import Variant as Variant
+    from coordinator.api.jobs import Predict as Predict
+    from coordinator.api.jobs import Rank as Rank
+    from coordinator.api.jobs import Run as Run
+    from coordinator.api.jobs import Select as Select
+    from coordinator.api.jobs import Train as Train
     from coordinator.selection.planning import select as select
     from protocol.errors import ColonnadeError as ColonnadeError
 else:

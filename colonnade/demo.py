@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colonnade.folders import new_file, new_folder
-from colonnade.splitting import write_csv
+from colonnade.files.folders import new_file, new_folder
+from colonnade.files.splitting import write_csv
 
 LABEL = "defaulted"
 BASELINE = "bank.*"

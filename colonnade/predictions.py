@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from colonnade.folders import new_file
-from colonnade.splitting import write_csv
-from colonnade.spreadsheets import as_text
-from coordinator.model import Metrics
-from coordinator.results import Coverage, SealedScores
+from colonnade.files.folders import new_file
+from colonnade.files.splitting import write_csv
+from colonnade.files.spreadsheets import as_text
+from coordinator.api.model import Metrics
+from coordinator.api.results import Coverage, SealedScores
 from optimizer.arrays import Floats
-from optimizer.metrics import sigmoid
-from protocol import predictions
-from protocol.handshake import Identity
-from site_agent.table import KEY_JOINT
+from optimizer.evaluation.metrics import sigmoid
+from protocol.aggregates import predictions
+from protocol.crypto.handshake import Identity
+from site_agent.reading.table import KEY_JOINT
 
 if TYPE_CHECKING:
     import pandas as pd

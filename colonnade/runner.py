@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
-from colonnade import runs
+from colonnade.files import runs
 from colonnade.predictions import Predictions, unseal
-from coordinator.jobs import Job, Predict, Rank, Run, Select, Train
-from coordinator.model import Model
-from coordinator.results import RankResult, Result, RunResult, SealedScores, SelectResult, TrainResult
+from coordinator.api.jobs import Job, Predict, Rank, Run, Select, Train
+from coordinator.api.model import Model
+from coordinator.api.results import RankResult, Result, RunResult, SealedScores, SelectResult, TrainResult
+from protocol.crypto.handshake import Identity
 from protocol.errors import ColonnadeError
-from protocol.handshake import Identity
 
 Settings = ParamSpec("Settings")
 Outcome = TypeVar("Outcome")

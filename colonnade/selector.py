@@ -12,20 +12,20 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from colonnade.sources import source_of
-from coordinator.jobs import Criterion, Rank, Task
+from colonnade.files.sources import source_of
+from coordinator.api.jobs import Criterion, Rank, Task
 from optimizer.arrays import Codes, Floats, Indices, Integers
-from optimizer.criteria import CRITERIA
-from optimizer.information import BIT, information_among, mutual_information
-from optimizer.ranking import Ranking
-from protocol.cores import CORES, on_every_core, slices
+from optimizer.information.criteria import CRITERIA
+from optimizer.information.estimators import BIT, information_among, mutual_information
+from optimizer.information.ranking import Ranking
 from protocol.errors import ColonnadeError
-from site_agent.cells import Column, finite
-from site_agent.encoding import bins_of
-from site_agent.labels import Labels
-from site_agent.policy import Rules
-from site_agent.spelling import Spelling
-from site_agent.table import open_table
+from protocol.host.cores import CORES, on_every_core, slices
+from site_agent.governance.policy import Rules
+from site_agent.linear.encoding import bins_of
+from site_agent.reading.cells import Column, finite
+from site_agent.reading.options import Spelling
+from site_agent.reading.table import open_table
+from site_agent.rows.labels import Labels
 
 _COLUMNS_AT_ONCE = 16  # A cache line of float32.
 

@@ -11,21 +11,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from colonnade.actors import ray_transport
-from colonnade.hosting import InlineTransport
+from colonnade.engines.actors import ray_transport
+from colonnade.engines.hosting import InlineTransport
+from colonnade.files.runs import SiteFiles
+from colonnade.files.sources import Id, Sources, by_site, for_site, source_of
 from colonnade.predictions import Predictions
 from colonnade.runner import Runner
-from colonnade.runs import SiteFiles
-from colonnade.sources import Id, Sources, by_site, for_site, source_of
+from coordinator.api.jobs import Job, Predict
+from coordinator.api.model import Model
+from coordinator.api.progress import Progress, quiet
+from coordinator.api.results import RunResult
 from coordinator.execute import execute
-from coordinator.jobs import Job, Predict
-from coordinator.model import Model
-from coordinator.progress import Progress, quiet
-from coordinator.results import RunResult
 from coordinator.sites import Transport
+from protocol.crypto.handshake import Identity
 from protocol.errors import ColonnadeError
-from protocol.handshake import Identity
-from site_agent.policy import Policy, Rules, Settings, id_of
+from site_agent.governance.policy import Policy, Rules, Settings, id_of
 
 
 class Simulation(Runner):

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from colonnade.files.sources import Id, Source, source_of
 from colonnade.predictions import Predictions
-from colonnade.sources import Id, Source, source_of
-from coordinator.model import Metrics
-from optimizer import metrics
+from coordinator.api.model import Metrics
 from optimizer.arrays import Floats
+from optimizer.evaluation import metrics
 from protocol.errors import ColonnadeError
-from site_agent.labels import Labels, labelled
-from site_agent.policy import Rules, Settings, id_of
-from site_agent.spelling import Spelling
-from site_agent.table import open_table
+from site_agent.governance.policy import Rules, Settings, id_of
+from site_agent.reading.options import Spelling
+from site_agent.reading.table import open_table
+from site_agent.rows.labels import Labels, labelled
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from coordinator.align import Federation, align, try_out
-from coordinator.jobs import Check, Job, Predict, Rank, Run, Select, Train
+from coordinator.api.jobs import Check, Job, Predict, Rank, Run, Select, Train
+from coordinator.api.progress import Progress
+from coordinator.api.results import CheckResult, Result, RunResult, SealedScores, SelectResult
+from coordinator.discovery.pruning import Pruner
 from coordinator.predict import predict
-from coordinator.progress import Progress
-from coordinator.prune import Pruner
-from coordinator.rank import measure_relevance, rank
-from coordinator.results import CheckResult, Result, RunResult, SealedScores, SelectResult
+from coordinator.ranking.rank import measure_relevance, rank
+from coordinator.rows.alignment import Federation, align, try_out
 from coordinator.selection.measuring import Selector
 from coordinator.sites import Errand, Sites, Transport
 from coordinator.train import train
-from protocol.cores import without_spinning
+from protocol.host.cores import without_spinning
 
 
 def execute(

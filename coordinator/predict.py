@@ -2,9 +2,9 @@
 
 import base64
 
-from coordinator.align import agree_key, coverage, shared_rows
-from coordinator.jobs import Predict
-from coordinator.results import SealedScores
+from coordinator.api.jobs import Predict
+from coordinator.api.results import SealedScores
+from coordinator.rows.alignment import agree_key, coverage, shared_rows
 from coordinator.sites import Sites
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError

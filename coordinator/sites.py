@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError
 
-from coordinator.progress import Progress
-from protocol import chunks
+from coordinator.api.progress import Progress
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
+from protocol.transport import chunks
 
 Name = TypeVar("Name")
 Question = TypeVar("Question")

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from coordinator import design
-from coordinator.align import Federation
-from coordinator.fitting import Fitter, wants_logistic
-from coordinator.jobs import Train
-from coordinator.publishing import in_own_units, publish, standard_errors
-from coordinator.results import PathPoint, TrainResult
-from optimizer.penalty import Penalty
+from coordinator.api.jobs import Train
+from coordinator.api.results import PathPoint, TrainResult
+from coordinator.linear import design
+from coordinator.linear.fitting import Fitter, wants_logistic
+from coordinator.linear.publishing import in_own_units, publish, standard_errors
+from coordinator.rows.alignment import Federation
+from optimizer.linear.penalty import Penalty
 
 
 def train(federation: Federation, job: Train) -> TrainResult:

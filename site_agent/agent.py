@@ -8,15 +8,16 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from protocol import chunks, storage
 from protocol import messages_pb2 as pb
+from protocol.crypto.handshake import Identity, Signers
 from protocol.errors import ColonnadeError
-from protocol.handshake import Identity, Signers
-from site_agent import audit
-from site_agent.ledger import Ledger
-from site_agent.policy import Policy
+from protocol.host import storage
+from protocol.transport import chunks
+from site_agent.governance import audit
+from site_agent.governance.ledger import Ledger
+from site_agent.governance.policy import Policy
+from site_agent.ranking.shards import Crew
 from site_agent.session import Session
-from site_agent.shards import Crew
 
 _log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from protocol import storage
 from protocol.arrays import Codes, Scalar
 from protocol.errors import ColonnadeError
+from protocol.host import storage
 
 _IN_MEMORY = 256 << 20  # Bytes.
 _ZEROS_AT_ONCE = 8 << 20

@@ -3,24 +3,24 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from protocol import ids
 from protocol import messages_pb2 as pb
+from protocol.aggregates import ids
+from protocol.crypto.handshake import Handshake, Identity, Signers
+from protocol.crypto.keys import Key
 from protocol.errors import ColonnadeError
-from protocol.handshake import Handshake, Identity, Signers
-from protocol.keys import Key
-from site_agent.alignment import Cohort, OpenSite, SharedRows
-from site_agent.changes import ChangeCheck
-from site_agent.design import Designer
-from site_agent.labels import Labels
-from site_agent.leaks import leak_shares
-from site_agent.ledger import Ledger
-from site_agent.models import Shelf, StoredModel
-from site_agent.policy import Policy
-from site_agent.ranking import Bins, own_columns
-from site_agent.scoring import Scorer
-from site_agent.shards import Crew
-from site_agent.training import Trainer
-from site_agent.variants import storage_of
+from site_agent.governance.ledger import Ledger
+from site_agent.governance.policy import Policy
+from site_agent.linear.design import Designer
+from site_agent.linear.models import Shelf, StoredModel
+from site_agent.linear.scoring import Scorer
+from site_agent.linear.training import Trainer
+from site_agent.ranking.bins import Bins, own_columns
+from site_agent.ranking.leaks import leak_shares
+from site_agent.ranking.shards import Crew
+from site_agent.rows.alignment import Cohort, OpenSite, SharedRows
+from site_agent.rows.changes import ChangeCheck
+from site_agent.rows.labels import Labels
+from site_agent.rows.variants import storage_of
 
 Stage = TypeVar("Stage")
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from colonnade import Simulation
-from protocol import ids
+from protocol.aggregates import ids
 
 
 def mixed_table(seed, rows=600, label="binary"):

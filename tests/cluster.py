@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from colonnade import Rank, Run, Simulation
-from colonnade.quiet_ray import quiet_settings
+from colonnade.engines.quiet_ray import quiet_settings
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from colonnade import Deployment
-from colonnade.identities import create_identity
-from protocol import certificates
-from protocol.handshake import Identity
-from protocol.roster import Member
+from colonnade.deployed.identities import create_identity
+from protocol.crypto import certificates
+from protocol.crypto.handshake import Identity
+from protocol.transport.roster import Member
 
 COMMAND = [sys.executable, "-P", "-m", "colonnade"]
 TRAPPED = [sys.executable, "-P", str(Path(__file__).with_name("trapped_site.py"))]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from colonnade import ColonnadeError, Rank, Run, Simulation, Site, Train
-from coordinator.jobs import Check
+from coordinator.api.jobs import Check
 from tests.cases import mixed_table, row_sets, submit, write
 from tests.test_records import SITES, TABLE, Sites, approve_everything
 

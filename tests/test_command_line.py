@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from colonnade import Simulation, progress
+from colonnade import Simulation
+from colonnade.cli import progress
 from tests.cases import deal, mixed_table, write
 
 TABLE = mixed_table(0)

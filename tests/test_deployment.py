@@ -16,12 +16,15 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
-from colonnade import Budget, ColonnadeError, Rank, Run, Select, Train, Variant, connection
-from colonnade.identities import create_identity
-from coordinator import submissions
-from protocol import calls, certificates, service_pb2
+from colonnade import Budget, ColonnadeError, Rank, Run, Select, Train, Variant
+from colonnade.deployed import connection
+from colonnade.deployed.identities import create_identity
+from coordinator.service import submissions
 from protocol import messages_pb2 as pb
-from protocol.handshake import Identity
+from protocol import service_pb2
+from protocol.crypto import certificates
+from protocol.crypto.handshake import Identity
+from protocol.transport import calls
 from tests.cases import mixed_table, submit, write
 from tests.federation import COMMAND, Federation, eventually, free_port
 
@@ -405,7 +408,7 @@ def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
         return "\n".join(f"{finding['subject']}: {finding['detail']}" for finding in found)
 
     monkeypatch.setattr(connection, "SECONDS_TO_FIND", 0.1)
-    monkeypatch.setattr("colonnade.checks._SECONDS_FOR_SITES", 1)
+    monkeypatch.setattr("colonnade.deployed.checks._SECONDS_FOR_SITES", 1)
     small.write_policy("a", columns=["n0", "n_0"])
     small.key("a").chmod(0o644)
     at_a_site = faults("a", f"--policy={small.policy('a')}")

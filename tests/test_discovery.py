@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.workloads import Discovery
 from colonnade import Budget, Rank, Run, Train, split
 from colonnade.display import findings
-from optimizer.clustering import Clustering
+from optimizer.evaluation.clustering import Clustering
 from tests import pooled
 from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 

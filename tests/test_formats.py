@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from colonnade import ColonnadeError, Rank, inspect, split
-from site_agent import delimited
+from site_agent.reading import delimited
 from tests.cases import mixed_table, submit, write
 from tests.federation import COMMAND
 from tests.test_reading import opened, values

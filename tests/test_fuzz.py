@@ -9,12 +9,12 @@ import pytest
 from google.protobuf.message import Message
 
 from colonnade import ColonnadeError, Rank, Run
-from colonnade.hosting import InlineTransport
+from colonnade.engines.hosting import InlineTransport
+from coordinator.api.progress import quiet
 from coordinator.execute import execute
-from coordinator.progress import quiet
-from protocol import chunks
 from protocol import messages_pb2 as pb
-from site_agent.policy import Policy
+from protocol.transport import chunks
+from site_agent.governance.policy import Policy
 from tests.cases import mixed_table, submit, write
 from tests.recording import Recording
 

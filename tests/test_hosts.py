@@ -16,9 +16,11 @@ import pyarrow as pa
 import pytest
 
 from colonnade import Budget, ColonnadeError, Run, Select, Variant
-from coordinator.aside import aside
-from protocol import cores
-from site_agent import design, scratch, unpacking
+from coordinator.background import aside
+from protocol.host import cores
+from site_agent import scratch
+from site_agent.linear import design
+from site_agent.reading import unpacking
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually
 from tests.test_records import Sites

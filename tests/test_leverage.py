@@ -9,10 +9,10 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from colonnade import ColonnadeError, Run, Simulation, Train
-from optimizer import leverage
-from protocol import fingerprints, products
+from optimizer.linear import leverage
 from protocol import messages_pb2 as pb
-from protocol.keys import Key
+from protocol.aggregates import fingerprints, products
+from protocol.crypto.keys import Key
 from tests import pooled
 from tests.cases import mixed_table, row_sets, submit, write
 from tests.recording import Recording

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
-from optimizer import metrics, pruning
-from optimizer.binning import bin_numbers
-from optimizer.information import BIT, mutual_information
-from optimizer.ranking import Ranking
+from optimizer.evaluation import metrics, pruning
+from optimizer.information.binning import bin_numbers
+from optimizer.information.estimators import BIT, mutual_information
+from optimizer.information.ranking import Ranking
 from tests import pooled
 
 

@@ -6,17 +6,17 @@ import pandas as pd
 import pytest
 
 from colonnade import ColonnadeError, Rank, Run, Train
-from colonnade.hosting import InlineTransport
-from coordinator import design
-from coordinator.align import align
+from colonnade.engines.hosting import InlineTransport
+from coordinator.api.progress import quiet
 from coordinator.execute import execute
-from coordinator.progress import quiet
+from coordinator.linear import design
+from coordinator.rows.alignment import align
 from coordinator.sites import Sites
-from protocol import chunks
 from protocol import messages_pb2 as pb
-from site_agent import alignment
-from site_agent.encoding import Encoding
-from site_agent.policy import Policy, Rules
+from protocol.transport import chunks
+from site_agent.governance.policy import Policy, Rules
+from site_agent.linear.encoding import Encoding
+from site_agent.rows import alignment
 from tests.cases import deal, mixed_table, submit, write
 from tests.recording import Recording
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from colonnade import ColonnadeError, Predict, Simulation, Train
-from protocol import predictions
-from protocol.keys import Key, Seat
+from protocol.aggregates import predictions
+from protocol.crypto.keys import Key, Seat
 from tests import pooled
 from tests.cases import mixed_table, row_sets, write
 from tests.federation import Federation

@@ -14,10 +14,11 @@ import pytest
 from scipy.stats import chi2
 
 from colonnade import Run, Train
-from protocol import gradients, ids, products, shuffles
 from protocol import messages_pb2 as pb
-from protocol.handshake import Handshake
-from protocol.keys import Key, Seat
+from protocol.aggregates import gradients, ids, products
+from protocol.crypto import shuffles
+from protocol.crypto.handshake import Handshake
+from protocol.crypto.keys import Key, Seat
 from tests import pooled
 from tests.cases import write
 from tests.recording import Recording, byte_fields

@@ -6,10 +6,11 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from scipy.stats import chisquare
 
-from protocol import histograms, ids, pairs, ring, shuffles
+from protocol.aggregates import histograms, ids, pairs
+from protocol.crypto import ring, shuffles
+from protocol.crypto.handshake import Handshake, Identity
+from protocol.crypto.keys import Key, Seat
 from protocol.errors import ColonnadeError
-from protocol.handshake import Handshake, Identity
-from protocol.keys import Key, Seat
 
 KEY = Key(bytes(range(32)))
 

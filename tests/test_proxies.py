@@ -10,9 +10,10 @@ from contextlib import suppress
 
 import pytest
 
-from colonnade import ColonnadeError, Rank, connection
-from protocol.proxies import proxy_for
-from protocol.roster import Address
+from colonnade import ColonnadeError, Rank
+from colonnade.deployed import connection
+from protocol.transport.proxies import proxy_for
+from protocol.transport.roster import Address
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually, free_port
 

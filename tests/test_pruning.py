@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from colonnade import Run
-from protocol import ids
+from protocol.aggregates import ids
 from tests import pooled
 from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 

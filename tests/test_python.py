@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import colonnade
 from colonnade import ColonnadeError, FeatureSelector, Rank, Simulation
-from site_agent import alignment
+from site_agent.rows import alignment
 from tests import pooled
 from tests.cases import bare, deal, mixed_table, row_sets, submit, write
 

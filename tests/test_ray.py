@@ -14,7 +14,7 @@ import pytest
 import uv
 
 from colonnade import ColonnadeError, Rank, Run, Simulation
-from colonnade.quiet_ray import quiet_ray
+from colonnade.engines.quiet_ray import quiet_ray
 from tests.cases import deal, mixed_table, submit
 from tests.test_ranking import assert_equals_pooled
 
@@ -62,7 +62,7 @@ def test_under_uv_run_the_working_folder_is_not_packed_for_the_workers(first):
     """Ray's hook is replaced, since it would fill the disk if it ran."""
     Path("script.py").write_text(f"""
 import sys, colonnade
-from colonnade.quiet_ray import quiet_settings
+from colonnade.engines.quiet_ray import quiet_settings
 {first}
 with quiet_settings():
     from ray._private.runtime_env import uv_runtime_env_hook as uv

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from colonnade import ColonnadeError, Rank, Train
-from site_agent import delimited, unpacking
-from site_agent.cells import Text
-from site_agent.spelling import Spelling
-from site_agent.table import open_table
+from site_agent.reading import delimited, unpacking
+from site_agent.reading.cells import Text
+from site_agent.reading.options import Spelling
+from site_agent.reading.table import open_table
 from tests.cases import mixed_table, submit, write
 
 CLEAN = 'id,price,town\n007,1234.5,Zürich\n8,,"Oslo, NO"\n9,-0.25,\n'

@@ -13,16 +13,18 @@ import pyarrow as pa
 import pytest
 
 from colonnade import ColonnadeError, Rank, Run, Train
-from colonnade.hosting import InlineTransport
+from colonnade.engines.hosting import InlineTransport
+from coordinator.api.jobs import Check
+from coordinator.api.progress import quiet
 from coordinator.execute import execute
-from coordinator.jobs import Check
-from coordinator.progress import quiet
 from coordinator.sites import Errand
-from optimizer.ranking import Ranking
-from protocol import chunks, ids, storage
+from optimizer.information.ranking import Ranking
 from protocol import messages_pb2 as pb
+from protocol.aggregates import ids
+from protocol.host import storage
+from protocol.transport import chunks
 from site_agent.agent import Agent, Terms
-from site_agent.policy import Policy
+from site_agent.governance.policy import Policy
 from tests.cases import mixed_table, submit, write
 from tests.federation import Federation
 

@@ -13,10 +13,13 @@ import psutil
 import pytest
 
 from colonnade import Budget, ColonnadeError, Rank, Run, Simulation, Train
-from coordinator import rounds
-from protocol import gradients, pairs, products
-from protocol.keys import Key, Seat
-from site_agent import design, offer, scratch, shards
+from coordinator.linear import rounds
+from protocol.aggregates import gradients, pairs, products
+from protocol.crypto.keys import Key, Seat
+from site_agent import scratch
+from site_agent.linear import design
+from site_agent.ranking import shards
+from site_agent.rows import offer
 from tests.cases import deal, mixed_table, submit
 from tests.federation import Federation, eventually
 from tests.test_records import SITES, Sites, approve_everything

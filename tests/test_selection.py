@@ -13,7 +13,7 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 
 from colonnade import Budget, ColonnadeError, Variant, select
-from optimizer import optimum
+from optimizer.knapsack import optimum
 from tests.catalogs import best_gain, budget_of, every_set, exact, random_catalog, set_of
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from protocol.roster import Address, Roster
-from site_agent.policy import Policy
+from protocol.transport.roster import Address, Roster
+from site_agent.governance.policy import Policy
 from tests.cases import mixed_table, write
 from tests.federation import Federation
 

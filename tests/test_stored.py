@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import colonnade
-from colonnade import runs
-from coordinator import checkpoint
-from protocol import storage
-from site_agent.ledger import Ledger
-from site_agent.models import Shelf
+from colonnade.files import runs
+from coordinator.ranking import checkpoint
+from protocol.host import storage
+from site_agent.governance.ledger import Ledger
+from site_agent.linear.models import Shelf
 from tests import pooled
 from tests.cases import row_sets
 from tests.federation import Federation

@@ -12,9 +12,9 @@ import pytest
 import xlsxwriter
 
 from colonnade import ColonnadeError, Rank, inspect, split
-from site_agent import delimited
-from site_agent.spelling import Spelling
-from site_agent.table import open_table
+from site_agent.reading import delimited
+from site_agent.reading.options import Spelling
+from site_agent.reading.table import open_table
 from tests.cases import mixed_table, submit, write
 from tests.test_reading import column, opened, values
 

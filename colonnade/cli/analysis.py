@@ -11,14 +11,15 @@ from typing import Any
 import click
 
 import colonnade
-from colonnade import display, folders
+from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.output import Output
+from colonnade.cli.progress import progress_display
 from colonnade.cli.submitting import given, submit
-from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Rank, Run, Select, Train
-from coordinator.selection.budget import Budget
+from colonnade.files import folders
+from colonnade.files.runs import FederationFiles, SiteFiles
+from coordinator.api.budget import Budget
+from coordinator.api.jobs import Rank, Run, Select, Train
 
 
 @click.command()

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from colonnade import display, runs
+from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
 from colonnade.cli.submitting import given, leave, outcome, submit
-from colonnade.runs import FederationFiles, SiteFiles
-from coordinator.jobs import Predict
+from colonnade.files import runs
+from colonnade.files.runs import FederationFiles, SiteFiles
+from coordinator.api.jobs import Predict
 from protocol.errors import ColonnadeError
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str
 
 def _with_moved_files(stored: runs.RunFolder, files: Sequence[str]) -> dict[str, str]:
     """Every site's table, in the run's order. A site that is given no file keeps its own."""
-    from colonnade.sources import by_site
+    from colonnade.files.sources import by_site
 
     names = [site.site for site in stored.result.alignment.sites]
     own = by_site(stored.sites.sites) if isinstance(stored.sites, SiteFiles) and stored.sites.sites else {}
@@ -142,9 +143,9 @@ def _with_moved_files(stored: runs.RunFolder, files: Sequence[str]) -> dict[str,
 
 def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> "Truth":
     """From `file`, or else from a simulation's own."""
-    from colonnade.sources import by_site, for_site
+    from colonnade.files.sources import by_site, for_site
     from colonnade.truth import Truth
-    from site_agent.policy import Rules
+    from site_agent.governance.policy import Rules
 
     policy, own = (sites.policy, by_site(sites.sites)) if isinstance(sites, SiteFiles) else (None, {})
     if file:

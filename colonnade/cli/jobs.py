@@ -15,10 +15,10 @@ import colonnade
 from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
-from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles, RunFolder
-from coordinator.jobs import Job, Predict
-from coordinator.submissions import JobStatus
+from colonnade.cli.progress import progress_display
+from colonnade.files.runs import FederationFiles, RunFolder
+from coordinator.api.jobs import Job, Predict
+from coordinator.service.submissions import JobStatus
 
 
 @click.group()

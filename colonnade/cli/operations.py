@@ -9,8 +9,8 @@ import click
 import colonnade
 from colonnade import display
 from colonnade.cli import options
+from colonnade.cli.progress import progress_display
 from colonnade.cli.servers import as_a_server
-from colonnade.progress import progress_display
 
 _SECONDS = click.IntRange(1, 30 * 86_400)
 
@@ -24,7 +24,7 @@ def identity(name: str, out: Path, days: int) -> None:
 
     Example: colonnade identity bank --out keys
     """
-    from protocol.certificates import fingerprint
+    from protocol.crypto.certificates import fingerprint
 
     key_file, certificate_file, certificate = colonnade.create_identity(name, out, days)
     click.echo(f"Private key  {display.printable(str(key_file))}  (keep it here, and show it to nobody)")

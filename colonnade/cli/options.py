@@ -8,8 +8,8 @@ from typing import Any, get_args
 
 import click
 
-from coordinator.jobs import Criterion, Estimator, Fitting, Job, Loss, Measuring, Task
-from coordinator.selection.budget import Gains
+from coordinator.api.budget import Gains
+from coordinator.api.jobs import Criterion, Estimator, Fitting, Job, Loss, Measuring, Task
 
 Command = Callable[..., None]
 
@@ -55,7 +55,7 @@ def _features(
         found = []
         for text in given:
             if text.startswith("@") or os.path.isfile(text):  # noqa: PTH113 (a long list would make Path raise)
-                from colonnade.lists import read_names
+                from colonnade.files.lists import read_names
 
                 found += read_names(Path(text.removeprefix("@")))
             else:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from colonnade import display, folders, runs
-from colonnade.runs import RunFolder
-from coordinator.jobs import Rank
-from coordinator.results import CheckResult, RankResult, Result, RunResult
-from coordinator.selection.answers import Selection
+from colonnade import display
+from colonnade.files import folders, runs
+from colonnade.files.runs import RunFolder
+from coordinator.api.answers import Selection
+from coordinator.api.jobs import Rank
+from coordinator.api.results import CheckResult, RankResult, Result, RunResult
 from protocol.errors import ColonnadeError
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from colonnade.cli import options
 from colonnade.cli.servers import as_a_server
 
 if TYPE_CHECKING:
-    from site_agent.audit import Summary
-    from site_agent.ledger import Pending
+    from site_agent.governance.audit import Summary
+    from site_agent.governance.ledger import Pending
 
 _policy = click.option("--policy", required=True, metavar="FILE", help="The site's policy.")
 _ROWS_ON_SCREEN = 40
@@ -125,7 +125,7 @@ def _requests(requests: Iterable["Pending"]) -> str:
 
 
 def _audit_sections(summary: "Summary", most: int | None) -> Iterator[list[str]]:
-    from site_agent.audit import DISCLOSES
+    from site_agent.governance.audit import DISCLOSES
 
     def section(title: str, header: list[str], rows: list[list[str]], sides: str) -> list[str]:
         more = [f"  and {len(rows) - most:,} more; see them with --all"] if most and len(rows) > most else []

@@ -11,9 +11,9 @@ import click
 import colonnade
 from colonnade.cli import jobs
 from colonnade.cli.output import Output
-from colonnade.progress import progress_display
-from colonnade.runs import FederationFiles, RunFolder, SiteFiles
-from coordinator.jobs import Job, Predict
+from colonnade.cli.progress import progress_display
+from colonnade.files.runs import FederationFiles, RunFolder, SiteFiles
+from coordinator.api.jobs import Job, Predict
 from protocol.errors import ColonnadeError
 
 
@@ -46,7 +46,7 @@ def outcome(sites: SiteFiles | FederationFiles, job: Job | Predict, models: Path
         files = sites.sites.values() if isinstance(sites.sites, Mapping) else sites.sites
         # The libraries load while Ray starts, unless the sites are likely to be refused at once.
         if sites.engine == "ray" and len(files) <= 16 and all(Path(file).exists() for file in files):
-            from colonnade.quiet_ray import quiet_ray
+            from colonnade.engines.quiet_ray import quiet_ray
 
             progress("Starting the sites", 0, 0)
             stack.enter_context(quiet_ray(len(files), meanwhile=lambda: colonnade.Simulation))

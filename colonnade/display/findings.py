@@ -3,8 +3,8 @@
 import math
 
 from colonnade.display.text import METRICS, count, interval, listed, measure_of, number
-from coordinator.model import Metrics
-from coordinator.results import RankResult, RunResult
+from coordinator.api.model import Metrics
+from coordinator.api.results import RankResult, RunResult
 
 CRITERIA = {"mrmr": "mRMR", "miq": "MIQ", "jmi": "JMI", "cmim": "CMIM"}
 REFITTED = "Its features are refitted here, so this is not the production model."

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from colonnade.display.drawing import BLUE, GREY, MOST_BARS, ORANGE, bars, short, styled
 from colonnade.display.text import METRICS, measure_of, number
-from coordinator.results import Ranked, RankResult, RunResult
+from coordinator.api.results import Ranked, RankResult, RunResult
 
 if TYPE_CHECKING:
     from colonnade.truth import Comparison

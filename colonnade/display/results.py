@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Any
 from colonnade.display import findings
 from colonnade.display.selection import SelectionText
 from colonnade.display.text import METRICS, count, listed, measure_of, model_lines, number, printable, scores, table
-from coordinator.results import Alignment, CheckResult, Coverage, PathPoint, RankResult, Result, RunResult, TrainResult
-from coordinator.selection.answers import Selection
+from coordinator.api.answers import Selection
+from coordinator.api.results import (
+    Alignment,
+    CheckResult,
+    Coverage,
+    PathPoint,
+    RankResult,
+    Result,
+    RunResult,
+    TrainResult,
+)
 
 if TYPE_CHECKING:
     from colonnade.predictions import Summary

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from colonnade.display.text import METRICS, count, model_lines, number, scores, table
-from coordinator.selection.answers import Forced, Outcome, Pick, Selection, Trade, Worth
+from coordinator.api.answers import Forced, Outcome, Pick, Selection, Trade, Worth
 from coordinator.selection.units import spell
 
 _NAMES_IN_A_LIST = 6

@@ -6,7 +6,7 @@ from itertools import chain
 
 from rich.cells import cell_len
 
-from coordinator.model import Metrics, Model, StandardErrors
+from coordinator.api.model import Metrics, Model, StandardErrors
 
 METRICS = {"auc": "AUC", "rmse": "RMSE", "log_loss": "log loss", "accuracy": "accuracy", "mae": "MAE"}
 

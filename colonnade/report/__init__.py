@@ -15,8 +15,8 @@ from colonnade.display import findings, fits, text
 from colonnade.display.chart import Panels
 from colonnade.display.drawing import Panel, height_of, styled
 from colonnade.display.selection import SelectionText
-from coordinator.jobs import Job
-from coordinator.results import RankResult, RunResult
+from coordinator.api.jobs import Job
+from coordinator.api.results import RankResult, RunResult
 
 _WIDTH = 4.4  # Inches. Two fit beside each other on a laptop, and one is still legible on a phone.
 _ABOVE, _BELOW, _RIGHT = 0.3, 0.5, 0.15

@@ -9,13 +9,13 @@ from fractions import Fraction
 import numpy as np
 
 from coordinator.selection.problem import Case, Problem
-from optimizer.amounts import Amounts
 from optimizer.arrays import Floats, Indices
-from optimizer.knapsack import Knapsack, as_rows
-from optimizer.optimum import Solution, solve
-from optimizer.relaxation import relax
-from optimizer.search import Search
-from optimizer.worth import Residual, Worth
+from optimizer.knapsack.amounts import Amounts
+from optimizer.knapsack.optimum import Solution, solve
+from optimizer.knapsack.problem import Knapsack, as_rows
+from optimizer.knapsack.relaxation import relax
+from optimizer.knapsack.search import Search
+from optimizer.knapsack.worth import Residual, Worth
 from protocol.errors import ColonnadeError
 
 _HALVINGS = 7

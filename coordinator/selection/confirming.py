@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from coordinator import design
-from coordinator.align import Federation
-from coordinator.features import Feature
-from coordinator.fitting import Fitter, wants_logistic
-from coordinator.jobs import Fitting
-from coordinator.publishing import publish
-from coordinator.selection.answers import Outcome, Pick, Selection
-from optimizer.pruning import smallest_adequate
+from coordinator.api.answers import Outcome, Pick, Selection
+from coordinator.api.jobs import Fitting
+from coordinator.linear import design
+from coordinator.linear.fitting import Fitter, wants_logistic
+from coordinator.linear.publishing import publish
+from coordinator.rows.alignment import Federation
+from coordinator.rows.features import Feature
+from optimizer.evaluation.pruning import smallest_adequate
 
 
 def confirm(

@@ -6,25 +6,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from coordinator import design
-from coordinator.align import Federation
-from coordinator.features import Feature, Features, columns_of
-from coordinator.fitting import wants_logistic
-from coordinator.jobs import Run, Select
-from coordinator.pairs import measure_pairs, places_of
-from coordinator.rank import measure_relevance
-from coordinator.rules import LARGEST
-from coordinator.selection.answers import Selection
-from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
+from coordinator.api.answers import Selection
+from coordinator.api.budget import Budget, Variant, at_row, needed_in, with_cost
+from coordinator.api.jobs import Run, Select
+from coordinator.api.validation import LARGEST
+from coordinator.linear import design
+from coordinator.linear.fitting import wants_logistic
+from coordinator.ranking.pairs import measure_pairs, places_of
+from coordinator.ranking.rank import measure_relevance
+from coordinator.rows.alignment import Federation
+from coordinator.rows.features import Feature, Features, columns_of
 from coordinator.selection.confirming import confirm
 from coordinator.selection.planning import plan
 from coordinator.selection.problem import Problem
 from coordinator.selection.resources import BYTES, FEATURES, unlisted
-from optimizer.amounts import Amounts
 from optimizer.arrays import Floats, Indices
-from optimizer.information import BIT
-from optimizer.shortlist import shortlist
-from optimizer.worth import UNMEASURED, Worth
+from optimizer.information.estimators import BIT
+from optimizer.knapsack.amounts import Amounts
+from optimizer.knapsack.shortlist import shortlist
+from optimizer.knapsack.worth import UNMEASURED, Worth
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 

@@ -7,14 +7,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from coordinator.aside import interruptibly
-from coordinator.selection import answers
-from coordinator.selection.budget import Budget, at_row, needed_in
+from coordinator.api import answers
+from coordinator.api.budget import Budget, at_row, needed_in
+from coordinator.background import interruptibly
 from coordinator.selection.choosers import Joint, Plan, Summed
 from coordinator.selection.problem import Case, Problem
-from optimizer.amounts import exactly
 from optimizer.arrays import Floats, Indices
-from optimizer.worth import Residual, Worth
+from optimizer.knapsack.amounts import exactly
+from optimizer.knapsack.worth import Residual, Worth
 from protocol.errors import ColonnadeError
 
 _PASSES = 3

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from coordinator.selection.budget import Budget, Variant, at_row, needed_in, with_cost
+from coordinator.api.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.selection.resources import BYTES, FEATURES, Resources, unlisted
-from optimizer.amounts import Amounts, exactly
 from optimizer.arrays import Indices
-from optimizer.knapsack import Knapsack
+from optimizer.knapsack.amounts import Amounts, exactly
+from optimizer.knapsack.problem import Knapsack
 from protocol.errors import ColonnadeError
 
 

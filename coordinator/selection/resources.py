@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from coordinator.rules import LARGEST
+from coordinator.api.budget import Amount, Budget, Variant, at_row
+from coordinator.api.validation import LARGEST
 from coordinator.selection import units
-from coordinator.selection.budget import Amount, Budget, Variant, at_row
 from protocol.errors import ColonnadeError
 
 FEATURES, BYTES = "features", "bytes"

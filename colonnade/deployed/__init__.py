@@ -1,0 +1,1 @@
+"""A real federation, as its analysts and operators use it."""

@@ -1,0 +1,181 @@
+"""Looks for what would stop a job, before there is one. Each failure comes with its remedy."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from colonnade.deployed.connection import Connection
+from colonnade.deployed.deployment import Deployment
+from colonnade.display import count
+from coordinator.api.jobs import Check
+from coordinator.api.progress import Progress, quiet
+from coordinator.api.results import CheckResult
+from protocol import service_pb2
+from protocol.crypto import certificates
+from protocol.errors import ColonnadeError
+from protocol.transport import calls
+from protocol.transport.roster import Member, Party
+
+_SECONDS_FOR_SITES = 10  # They may be starting, or between two attempts to dial.
+_DAYS_OF_NOTICE = 30
+_LOW_OVERLAP = 0.5  # Of the smallest table.
+
+Site = service_pb2.Overview.Site
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warn", "FAIL", "skip"]
+    subject: str
+    detail: str
+
+
+def check(
+    federation: str,
+    key: str,
+    *,
+    label: str | None = None,
+    holdout: float = Check.holdout,
+    policy: str | None = None,
+    progress: Progress = quiet,
+) -> list[Finding]:
+    """With a `policy`, it checks that site's table too. With an analyst's key, it checks labels and overlap."""
+    return list(_examine(federation, key, label, holdout, policy, progress))
+
+
+def _examine(
+    federation: str, key: str, label: str | None, holdout: float, policy: str | None, progress: Progress
+) -> Iterator[Finding]:
+    try:
+        member = Member.read(federation, key)
+    except ColonnadeError as error:
+        yield Finding("FAIL", "identity", str(error))
+        return
+    if Path(key).stat().st_mode & 0o077:
+        yield Finding("FAIL", "identity", f"other users may read or change {key}; give it mode 600")
+    else:
+        yield Finding("ok", "identity", f"you are {member.party}")
+    yield from map(_certificate, member.roster.parties)
+    if policy:
+        yield from _own_site(policy)
+
+    sites = yield from _connections(member, progress)
+    labels = [label] if label else _named_labels(sites)
+    if not sites or any(site.absence for site in sites):
+        yield Finding("skip", "labels, overlap", "they need the coordinator and every site")
+    elif member.party.role != "analyst":
+        yield Finding("skip", "labels, overlap", "they need an analyst's key")
+    elif not labels:
+        yield Finding("skip", "labels, overlap", "no policy names a label outright; give --label")
+    else:
+        with Deployment(federation, key, progress=progress) as deployment:
+            for each in labels:
+                yield from _rows(deployment, Check(label=each, holdout=holdout))
+
+
+def _certificate(party: Party) -> Finding:
+    try:
+        party.check_dates()
+    except ColonnadeError as error:
+        return Finding("FAIL", "certificate", str(error))
+    end = party.certificate.not_valid_after_utc
+    if (end - datetime.now(UTC)).days < _DAYS_OF_NOTICE:
+        return Finding("warn", "certificate", f"that of {party} expires on {end:%Y-%m-%d}; make and share a new one")
+    return Finding("ok", "certificate", f"{certificates.fingerprint(party.certificate)}  until {end:%Y-%m-%d}  {party}")
+
+
+def _own_site(file: str) -> Iterator[Finding]:
+    """Read every offered column, as a job would."""
+    from protocol.patterns import matching
+    from site_agent.governance.ledger import Ledger
+    from site_agent.governance.policy import Policy
+    from site_agent.rows.alignment import open_data
+
+    try:
+        policy = Policy.read(file)
+        table = open_data(policy)
+        id_columns = table.key(policy.id) or []
+        table.ids(policy.id)
+        labels = [name for name in matching(policy.labels, table.names) if name not in id_columns]
+        offered = [name for name in policy.offered(table.names) if name not in id_columns]
+        for name in {*offered, *labels}:
+            table.read([name])
+        pending = Ledger(policy.state).pending() if policy.state else []
+    except ColonnadeError as error:
+        yield Finding("FAIL", "policy", str(error))
+        return
+    features = count(len({*offered} - {*labels}), "column")
+    yield Finding("ok", "policy", f"offers {features} and {count(len(labels), 'label')} on {count(table.rows, 'row')}")
+    if not labels:
+        yield Finding("warn", "policy", "the table has none of its labels; unless another site shares one, mend labels")
+    for pattern in policy.columns:
+        if not matching([pattern], [*table.names, *table.unreadable]):
+            yield Finding("FAIL", "policy", f"{pattern!r} in columns matches no column of the table; mend or remove it")
+    if pending:
+        yield Finding("warn", "policy", f"{count(len(pending), 'request')} to decide; see `colonnade site pending`")
+
+
+def _connections(member: Member, progress: Progress) -> Generator[Finding, None, Sequence[Site]]:
+    try:
+        with closing(Connection(member, lambda text: progress(text, 0, 0))) as connection:
+            for _ in range(2 * _SECONDS_FOR_SITES):
+                overview = connection.call("Describe", service_pb2.Nothing, lambda reply: reply, timeout=20)
+                if member.party.role != "analyst" or not any(site.absence for site in overview.sites):
+                    break
+                progress("Waiting for the sites", 0, 0)
+                time.sleep(0.5)
+    except ColonnadeError as error:
+        yield Finding("FAIL", "coordinator", str(error))
+        return []
+    yield _connected("coordinator", f"answers at {member.roster.address}", overview.release)
+    for site in overview.sites:
+        if site.absence:
+            # An operator checks before the others are up, and cannot start them.
+            verdict: Literal["FAIL", "warn"] = "FAIL" if member.party.role == "analyst" else "warn"
+            yield Finding(verdict, f"site {site.name}", f"not connected: {site.absence}")
+        else:
+            yield _connected(f"site {site.name}", "connected", site.release)
+    if odd := member.roster.having("site").keys() ^ {site.name for site in overview.sites}:
+        differing = ", ".join(sorted(odd))
+        yield Finding("FAIL", "roster", f"only you or only the coordinator lists {differing}; use one federation file")
+    return overview.sites
+
+
+def _connected(subject: str, state: str, release: str) -> Finding:
+    if release == calls.RELEASE:
+        return Finding("ok", subject, f"{state}, release {release}")
+    return Finding("warn", subject, f"{state}, with release {release} to your {calls.RELEASE}; install the same one")
+
+
+def _named_labels(sites: Sequence[Site]) -> list[str]:
+    """Those that every site names or, if there are none, all that any does, to show who refuses them."""
+    spellings = {label.casefold(): label for site in sites for label in site.labels}
+    common = set(spellings).intersection(*({*map(str.casefold, site.labels)} for site in sites if site.labels))
+    return [spellings[label] for label in sorted(common or spellings)]
+
+
+def _rows(deployment: Deployment, job: Check) -> Iterator[Finding]:
+    try:
+        result: CheckResult = deployment.fetch(deployment.start(job))
+    except ColonnadeError as error:
+        yield Finding("FAIL", f"label {job.label}", str(error))
+        return
+    holders = ", ".join(site.site for site in result.sites if site.holds_label)
+    yield Finding("ok", f"label {job.label}", f"permitted everywhere, and the same at its holders ({holders})")
+    shares = ", ".join(f"{result.shared / site.rows:.1%} of {site.site}" for site in result.sites)
+    overlap = f"{count(result.shared, 'shared row')}: {shares}"
+    if result.shared < _LOW_OVERLAP * min(site.rows for site in result.sites):
+        yield Finding("warn", "overlap", f"{overlap}; if you expect more, compare leading zeros and letter case in IDs")
+    else:
+        yield Finding("ok", "overlap", overlap)
+    if result.unapproved:
+        yield Finding(
+            "warn",
+            "row sets",
+            f"with --holdout {job.holdout:g} they are new to {', '.join(result.unapproved)}; "
+            "a job will be refused until they run `colonnade site approve`",
+        )

@@ -1,0 +1,88 @@
+"""Turns one table into site files, to rehearse a federation on it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from colonnade.files.folders import check_free, new_folder
+from colonnade.files.sources import Id, Source, source_of
+from protocol.errors import ColonnadeError
+from site_agent.governance.policy import Rules, Settings, id_of
+from site_agent.reading.cells import in_date_format
+from site_agent.reading.columnar import is_columnar
+from site_agent.reading.numerals import check_lists, numbers
+from site_agent.reading.table import Table, open_table
+from site_agent.reading.words import words_of
+
+
+def split(
+    table: Source,
+    *,
+    label: str | int,
+    sites: int,
+    out: str | os.PathLike[str],
+    id: Id | None = None,
+    header: Sequence[str] = (),
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    date_format: str | None = None,
+    policy: Settings | None = None,
+) -> list[Path]:
+    """Deal the columns out in turn, each site with the ID and the label. Text becomes CSV, and the rest Parquet.
+
+    Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
+    `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
+    """
+    source, folder, spelling = source_of(table), Path(out), Rules.read(policy).spelling
+    check_free(folder)
+    label = str(label)
+    spelling = spelling.overruled(header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    whole = open_table(source, label, "check --label", spelling, verbatim=True)
+    title = source.name if isinstance(source, Path) else "the table"
+    label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
+    if id is not None and not key:
+        raise ColonnadeError(f"{title} has no ID column {id_of(id)!r}; check --id, or leave it out to number the rows")
+    if label_column in key:
+        raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
+    features = [name for name in whole.names if name not in (*key, label_column)]
+    if not 1 <= sites <= len(features):
+        raise ColonnadeError(f"{title} has {len(features)} features to deal out; set --sites from 1 to that")
+    if key:
+        whole.ids(id_of(key))  # A repeat shows now, while there is one file to mend.
+    ids = {name: whole.keys(name) for name in key} or {"id": np.arange(1, whole.rows + 1)}
+
+    typed = not isinstance(source, Path) or is_columnar(source)
+    names = [f"site{site + 1}.{'parquet' if typed else 'csv'}" for site in range(sites)]
+    with new_folder(folder) as draft:
+        for site, name in enumerate(names):
+            own = [label_column, *features[site::sites]]
+            cells = [_portable(whole, column, typed) for column in own] if date_format or not typed else whole.load(own)
+            (pq.write_table if typed else write_csv)(pa.table([*ids.values(), *cells], [*ids, *own]), draft / name)
+    return [folder / name for name in names]
+
+
+def write_csv(table: pa.Table, path: Path) -> None:
+    """Without quotes where no cell needs them, since people read and edit these files."""
+    try:
+        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
+    except pa.ArrowInvalid:
+        pyarrow.csv.write_csv(table, path)
+
+
+def _portable(table: Table, name: str, typed: bool) -> pa.Array | pa.ChunkedArray:
+    """The cells as they are, but with ISO dates and decimal points, so that they need no setting to be read."""
+    cells, spelling = table.load([name])[0] if typed else table.text(name), table.spelling
+    if name in spelling.text:
+        return cells
+    if (days := in_date_format(name, table.load([name])[0], spelling)) is not None:
+        return pc.round(pc.multiply(days, 86_400e3)).cast(pa.int64()).cast(pa.timestamp("ms"))
+    if not typed and spelling.decimal != "." and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
+        check_lists(name, words := words_of(cells, spelling), spelling)
+        return cells if (values := numbers(name, words, spelling)) is None else values
+    return cells

@@ -1,0 +1,1 @@
+"""The linear model family: cross products, block coordinate descent, and passes over the rows."""

@@ -1,0 +1,178 @@
+"""Sets up the model columns at the sites, and gathers their cross products."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.linear.screening import screen
+from coordinator.rows.alignment import Federation
+from coordinator.rows.features import Feature, by_site, columns_of
+from optimizer.arrays import Floats, Indices
+from protocol import messages_pb2 as pb
+from protocol.aggregates import products
+from protocol.arrays import Ring
+from protocol.errors import ColonnadeError
+
+MAX_MODEL_COLUMNS = 10_000
+_UNASKED_COLUMNS, _UNASKED_CELLS = 1024, 1 << 28
+
+
+@dataclass(frozen=True)
+class Survey:
+    widths: dict[Feature, int]
+    """The model columns that each feature would become."""
+    withheld: dict[Feature, int]
+    tags: dict[Feature, bytes]
+    cap: int
+    min_count: int
+    """The highest in the sites' policies."""
+    curved: set[Feature]
+    """The bends that fit the label better than their column alone does."""
+
+    @property
+    def usable(self) -> list[Feature]:
+        return [feature for feature, width in self.widths.items() if width]
+
+    def check_usable(self) -> None:
+        if not self.usable:
+            names = ", ".join(feature.name for feature in list(self.widths)[:5])
+            raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
+
+    def within_cap(self, federation: Federation, features: Sequence[Feature], room: int) -> list[Feature]:
+        """Each in turn that has model columns, and fits both in `room` and beside all that the job has modelled."""
+        kept, left = [], self.cap - sum(federation.modelled.values())
+        for feature in features:
+            width = self.widths[feature]
+            new = 0 if feature in federation.modelled else width
+            if 0 < width <= room and new <= left:
+                kept.append(feature)
+                room, left = room - width, left - new
+        return kept
+
+    def notes(self, features: Sequence[Feature]) -> list[str]:
+        whole = [f.name for f in features if not self.widths[f]]
+        partial = [f.name for f in features if self.widths[f] and self.withheld[f]]
+        notes = {
+            "Left out of the model, as nearly constant or with only rare categories (min_count): {}.": whole,
+            "Some levels or gaps are too rare for a model column of their own (min_count) in: {}.": partial,
+        }
+        return [note.format(", ".join(names)) for note, names in notes.items() if names]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The standardised model columns X and targets Y, known here by their cross products alone."""
+
+    layout: products.Layout
+    features: Sequence[Feature]
+    """The feature behind each column."""
+    columns: Sequence[pb.Encoded.Column]
+    targets: Sequence[pb.Encoded.Column]
+    logistic: bool
+    gram: Floats
+    """XᵀX / n"""
+    with_targets: Floats
+    """XᵀY / n"""
+    squares: Floats
+    """The diagonal of YᵀY / n"""
+    uploads: Sequence[Sequence[Ring]]
+    """The masked columns, by chunk and site. Only the logistic loss needs them again."""
+    separations: Mapping[tuple[int, int], bool]
+    """By target and column, where one class lies wholly at or above the other: whether it is the target's own."""
+
+    def columns_of(self, features: Sequence[Feature]) -> Indices:
+        wanted = set(features)
+        return np.flatnonzero([feature in wanted for feature in self.features])
+
+    def modelled(self, features: Sequence[Feature]) -> list[Feature]:
+        """Those that have a model column."""
+        present = set(self.features)
+        return [feature for feature in features if feature in present]
+
+    def blocks(self, columns: Indices) -> list[slice]:
+        """The part of `columns` that each site holds."""
+        sites = (self.layout.columns(site) for site in range(len(self.layout.widths)))
+        return [slice(*np.searchsorted(columns, [site.start, site.stop])) for site in sites]
+
+
+def most_columns(federation: Federation) -> int:
+    """For a model that the analyst did not ask for by name, whose time and memory should be no surprise."""
+    return int(np.clip(_UNASKED_CELLS // federation.alignment.shared, 64, _UNASKED_COLUMNS))
+
+
+def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
+    federation.sites.progress("Encoding columns", 0, 0)
+    groups = by_site(features, len(federation.sites))
+    requests = [pb.Request(survey=pb.Survey(columns=columns_of(group))) for group in groups]
+    replies = [reply.widths for reply in federation.sites.ask_each(requests)]
+    for group, reply in zip(groups, replies, strict=True):
+        federation.note_mostly_numbers(group, reply.mostly_numbers)
+    asked = [feature for group in groups for feature in group]
+    widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
+    withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
+    tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
+    curved = {f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.curved}
+    cap, min_count = min(MAX_MODEL_COLUMNS, *(each.cap for each in replies)), max(each.min_count for each in replies)
+    return Survey(widths, withheld, tags, cap, min_count, curved)
+
+
+def build(
+    federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool, for_passes: bool = True
+) -> Design:
+    """Each column is uploaded once, and the products serve every model on a subset of them.
+
+    `features` are in order of preference, since the sites may have to leave one out to keep a row from showing.
+    """
+    sites, widths = federation.sites, {feature: survey.widths[feature] for feature in features}
+    if sum(widths.values()) > MAX_MODEL_COLUMNS:
+        raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
+    screened = screen(federation, list(widths), _described(widths, survey), logistic, survey.min_count)
+    widths = {f: screened[f] for group in by_site(screened, len(sites)) for f in group if screened[f]}
+    if not widths:
+        raise ColonnadeError(
+            f"no model can hold {features[0].name}, as its cross products would show a row's values (min_count): "
+            "it equals the label, or a column that was modelled before, in all but a few rows; add other features"
+        )
+    request = pb.Request(encode=pb.Encode(features=_described(widths, survey)))
+    encoded = [reply.encoded for reply in sites.ask_all(request)]
+    if rare := encoded[0].withheld_targets:
+        federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
+    if encoded[0].new_classes:
+        federation.note(
+            "Some held-out rows are of a class that no training row has. No model can predict it, and the scores "
+            "count those rows among the rest, as negatives."
+        )
+    federation.modelled.update(widths)
+
+    layout = products.Layout(federation.alignment.training, tuple(len(site.columns) for site in encoded))
+    decoder, chunks, uploads = products.Decoder(layout), layout.chunks, []
+    for chunk, rows in enumerate(chunks):
+        sites.progress("Cross products", chunk, len(chunks) + 1)
+        replies = sites.ask_all(pb.Request(upload=pb.Upload(chunk=chunk)))
+        masked = decoder.add(rows, [reply.uploaded.vectors[0] for reply in replies])
+        if logistic and for_passes:
+            uploads.append(masked)
+    corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
+    gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
+    behind = [feature for feature, width in widths.items() for _ in range(width)]
+    columns = [column for site in encoded for column in site.columns]
+    squares = products.squares(corrections[0])
+    separations = {
+        (each.target, layout.columns(site).start + each.column): each.positive
+        for site, reply in enumerate(encoded)
+        for each in reply.separations
+    }
+    targets = encoded[0].targets
+    return Design(layout, behind, columns, targets, logistic, gram, with_targets, squares, uploads, separations)
+
+
+def _described(widths: Mapping[Feature, int], survey: Survey) -> list[pb.Feature]:
+    return [
+        pb.Feature(site=f.site, column=f.column, width=width, name=_ledger_name(f), tag=survey.tags[f])
+        for f, width in widths.items()
+    ]
+
+
+def _ledger_name(feature: Feature) -> str:
+    return f"{feature.name} (its spline)" if feature.is_spline else feature.name

@@ -1,0 +1,1 @@
+"""Ranks features by mutual information, flags leaks, and finds near-copies."""

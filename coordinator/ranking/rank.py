@@ -1,0 +1,92 @@
+"""Ranks the sites' columns: relevance, then leaks and review marks, then one greedy pick after another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.api.jobs import Measuring, Rank, Run
+from coordinator.api.results import Flag, Ranked, RankResult
+from coordinator.ranking.checkpoint import Checkpoint
+from coordinator.ranking.copies import near_copies
+from coordinator.ranking.leaks import find_leaks
+from coordinator.ranking.pairs import measure_pairs, places_of
+from coordinator.rows.alignment import Federation
+from coordinator.rows.features import Feature, columns_of
+from optimizer.information.criteria import CRITERIA
+from optimizer.information.ranking import Ranking
+from protocol import messages_pb2 as pb
+from protocol.arrays import unpack
+from protocol.errors import ColonnadeError
+from protocol.patterns import is_pattern
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """In units of 1 / BIT."""
+
+    values: Mapping[Feature, int]
+    label_entropy: int
+    classes: Sequence[int]
+    """The rows in each, if the job measures pairs by class."""
+
+
+def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> Relevance:
+    """Have the sites bin these features, and say what each tells about the label."""
+    values, last = dict[Feature, int](), pb.Relevant()
+    for groups in federation.portions(features, "Measuring relevance"):
+        requests = [
+            pb.Relevance(bins=job.bins, corrected=job.corrected, by_class=job.by_class, columns=columns_of(group))
+            for group in groups
+        ]
+        replies = federation.sites.ask_each([pb.Request(relevance=request) for request in requests])
+        for group, last in zip(groups, (reply.relevance for reply in replies), strict=True):
+            values.update(zip(group, unpack(last.values, np.int64).tolist(), strict=True))
+            federation.note_mostly_numbers(group, last.mostly_numbers)
+    if last.merged:
+        federation.note("The ranking merges the label's rare classes, whose tables would show their rows (min_count).")
+    return Relevance(values, last.label_entropy, list(last.classes))
+
+
+def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
+    offer = federation.features
+    keep = federation.named(job.keep)
+    outright = {*federation.named(name for name in job.keep if not is_pattern(name))}
+    for name in (name for name in job.drop if not is_pattern(name)):
+        if both := outright.intersection(federation.named([name])):
+            raise ColonnadeError(f"{name!r} is dropped, and {both.pop().name} is kept; choose one")
+    drop = [feature for feature in federation.named(job.drop) if feature not in keep]
+    leaks = find_leaks(federation, relevance.values, relevance.label_entropy)
+    barred = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
+    features = [feature for feature in offer.ordered if feature not in barred]
+    if not features:
+        causes = [f"{feature.name} is flagged: {reason}" for feature, (_, reason) in leaks.items()] or [
+            "all are dropped"
+        ]
+        raise ColonnadeError(f"no feature is left to rank, as {causes[0].rstrip('.')}; put one back with --keep")
+
+    ranking = _pick(federation, job, relevance, features, keep)
+    picks = [features[pick] for pick in ranking.picks]
+    return RankResult(
+        criterion=job.criterion,
+        ranking=[Ranked(feature.name, *scores) for feature, scores in zip(picks, ranking.scores(), strict=True)],
+        flagged=[Flag(feature.name, reason, share, feature in barred) for feature, (share, reason) in leaks.items()],
+        keep=[feature.name for feature in keep],
+        drop=[feature.name for feature in drop],
+        groups=near_copies(federation, picks) if job.copies else None,
+        **vars(federation.summary),
+    )
+
+
+def _pick(
+    federation: Federation, job: Rank, relevance: Relevance, features: list[Feature], keep: Sequence[Feature]
+) -> Ranking:
+    values, places = np.array([relevance.values[feature] for feature in features]), places_of(features)
+    ranking = Ranking(values, job.top, CRITERIA[job.criterion], [*map(features.index, keep)])
+    checkpoint = Checkpoint(federation.sites.errand.checkpoint, federation.editions, ranking)
+    while len(wanted := ranking.advance()):
+        checkpoint.save()
+        federation.sites.progress("Ranking", len(ranking.picks), ranking.top)
+        ranking.record(wanted, measure_pairs(federation, places[wanted], job.corrected, relevance.classes))
+    checkpoint.save()
+    return ranking

@@ -1,0 +1,98 @@
+"""Jobs and results as they pass between an analyst and the service, and lie in its state folder: as JSON."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar
+
+from coordinator.api import jobs, results
+from protocol.errors import ColonnadeError
+from protocol.host import storage
+
+Document = TypeVar("Document", "Submission", "Delivery")
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+
+NAME = re.compile("[0-9a-f]{10}")
+MAX_JOB_BYTES = 32 << 20
+TOO_LARGE = f"the job is above the limit of {MAX_JOB_BYTES >> 20} MiB; shorten the catalog"
+
+COMMANDS: dict[str, tuple[type[Any], type[Any]]] = {
+    "check": (jobs.Check, results.CheckResult),
+    "rank": (jobs.Rank, results.RankResult),
+    "train": (jobs.Train, results.TrainResult),
+    "select": (jobs.Select, results.SelectResult),
+    "run": (jobs.Run, results.RunResult),
+    "predict": (jobs.Predict, results.SealedScores),
+}
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """See service.proto."""
+
+    name: str
+    analyst: str
+    command: str
+    label: str
+    submitted: str
+    state: State = "queued"
+    detail: str = ""
+    done: int = 0
+    total: int = 0
+    starts: int = 0
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The analyst draws the name, so that sending it twice over a bad line makes one job."""
+
+    name: str
+    command: str
+    settings: dict[str, Any]
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not NAME.fullmatch(self.name) or self.command not in COMMANDS:
+            raise ValueError("an unknown kind of name or of job")
+
+    @classmethod
+    def of(cls, name: str, job: jobs.Job | jobs.Predict, id: str | None) -> "Submission":
+        return cls(name, type(job).__name__.lower(), asdict(job), id)
+
+    def content(self) -> jobs.Job | jobs.Predict:
+        return storage.rebuild(COMMANDS[self.command][0], self.settings)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    submission: Submission
+    outcome: dict[str, Any]
+
+    def content(self) -> Any:
+        return storage.rebuild(COMMANDS[self.submission.command][1], self.outcome)
+
+
+def encode(document: Submission | Delivery) -> bytes:
+    # Arrays and NumPy's numbers are welcome in a job, as they are in a simulation.
+    text = json.dumps(asdict(document), default=lambda value: value.tolist(), ensure_ascii=False)
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise ColonnadeError("a name in the job is not valid text; check the encoding of your terminal") from None
+
+
+def decode(kind: type[Document], data: bytes) -> Document:
+    """Check a whole document, down to the job or the result inside it."""
+    try:
+        document = storage.rebuild(kind, json.loads(data))
+        document.content()
+        encode(document)  # JSON can spell text that no message could carry.
+        return document
+    except (ValueError, RecursionError):
+        raise ColonnadeError(
+            "a job or a result could not be read; check that the analyst and the coordinator run the same release"
+        ) from None

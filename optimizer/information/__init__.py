@@ -1,0 +1,1 @@
+"""Mutual information, and the ranking of features by it."""

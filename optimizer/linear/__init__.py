@@ -1,0 +1,1 @@
+"""Linear models: losses, penalties, block coordinate descent, splines and inference."""

@@ -1,0 +1,65 @@
+"""A site's step in block coordinate descent: the best move for its own coefficients."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from optimizer.arrays import Floats
+from optimizer.linear.penalty import Penalty
+
+FLAT = 1e-12  # Fixed-point cross products cannot tell a smaller eigenvalue from zero.
+_SWEEPS = 200
+
+
+@dataclass(frozen=True)
+class Step:
+    """Minimise  −pull·d + (curvature/2)·dᵀGd + penalty(start + d)  over d, with G the block's Gram matrix.
+
+    The pull is minus the gradient of the loss at `start`, so it holds the effect of all the other blocks.
+    """
+
+    pull: Floats
+    start: Floats
+    curvature: float
+    penalty: Penalty
+
+    def solve(self, gram: Floats) -> Floats:
+        """The new coefficients, start + d."""
+        hessian = self.curvature * gram + self.penalty.l2 * np.eye(len(gram))
+        pull = self.pull - self.penalty.l2 * self.start
+        if not self.penalty.l1:
+            if self.penalty.l2 > FLAT * self.curvature:  # No direction is flat, and this is much faster.
+                return self.start + np.linalg.solve(hessian, pull)
+            return self.start + newton_move(hessian, pull, follow_flat=False)
+        coefficients = self.start.copy()
+        _sweep(hessian, pull, coefficients, self.penalty.l1)
+        return coefficients
+
+
+def newton_move(hessian: Floats, pull: Floats, follow_flat: bool) -> Floats:
+    """Solve hessian·d = pull, where collinear columns may leave some directions flat.
+
+    The loss has no reason to move along those. An l1 term does, as far as the next change of sign.
+    """
+    values, vectors = np.linalg.eigh(hessian)
+    flat = FLAT * hessian.diagonal().max(initial=FLAT)
+    move: Floats = vectors @ (pull @ vectors / np.where(values > flat, values, flat if follow_flat else np.inf))
+    return move
+
+
+@numba.njit("void(float64[:, ::1], float64[::1], float64[::1], float64)", nogil=True, cache=True)
+def _sweep(hessian: Floats, pull: Floats, coefficients: Floats, l1: float) -> None:
+    """Coordinate descent with soft thresholding. A block that it leaves unfinished comes round again."""
+    for _ in range(_SWEEPS):
+        largest = 0.0
+        for j in range(len(pull)):
+            free = pull[j] + hessian[j, j] * coefficients[j]
+            change = (free - min(max(free, -l1), l1)) / hessian[j, j] - coefficients[j]
+            if change:
+                coefficients[j] += change
+                for k in range(len(pull)):
+                    pull[k] -= change * hessian[j, k]
+                largest = max(largest, abs(change))
+        if largest < 1e-14:
+            return

@@ -1,0 +1,89 @@
+"""Matching rows without showing an ID.
+
+A site sends its IDs hashed under the session key and sorted by hash.
+The decoder learns how many IDs each group of sites has in common. It cannot test a guess.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numba
+import numpy as np
+import pyarrow as pa
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+from protocol.arrays import Codes, Floats, Ring, unpack
+from protocol.crypto.keys import Key
+from protocol.errors import ColonnadeError
+from protocol.host.cores import slices
+
+_BLOCK = 16
+_HASHES = "Array(uint64, 2, 'C', readonly=True)"
+
+
+def encode(key: Key, ids: pa.Array) -> tuple[bytes, NDArray[np.intp]]:
+    """The sorted hashes, and the position in `ids` of each."""
+    hashes = _hash(key, ids).view("<u8")
+    order = np.argsort(hashes[:, 0])
+    if not np.diff(hashes[order, 0]).all():  # About once in 400,000 times, for ten million IDs.
+        order = np.lexsort(hashes.T[::-1])
+    return hashes.take(order, axis=0).tobytes(), order
+
+
+def intersect(encoded: Sequence[bytes]) -> tuple[int, list[bytes]]:
+    """How many IDs all sites hold, and for each site a bitmap of those among its hashes."""
+    sites = [unpack(hashes, np.uint64, -1, 2) for hashes in encoded]
+    shared = reduce(lambda found, hashes: found.compress(_among(found, hashes), axis=0), sites)
+    return len(shared), [np.packbits(_among(hashes, shared)).tobytes() for hashes in sites]
+
+
+def chosen(bitmap: bytes, order: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The positions in `ids` that a bitmap from `intersect` keeps."""
+    if len(bitmap) != (len(order) + 7) // 8:
+        raise ColonnadeError("the list of shared rows does not match the site's IDs")
+    return order[np.unpackbits(unpack(bitmap, np.uint8), count=len(order)).view(bool)]
+
+
+def uniform(purpose: str, ids: pa.Array) -> Floats:
+    """A number in [0, 1) for each ID, from a public hash: the same in every run and among any other rows."""
+    words = _hash(Key(b"public").derive(purpose), ids).view("<u8")[:, 0]
+    return (words >> 11) / 2.0**53
+
+
+@numba.njit(f"boolean[::1]({_HASHES}, {_HASHES})", nogil=True, cache=True)
+def _among(hashes: Ring, others: Ring) -> NDArray[np.bool_]:
+    """Both are sorted, with two words to a hash."""
+    found, j = np.zeros(len(hashes), np.bool_), 0
+    for i in range(len(hashes)):
+        own = hashes[i, 0], hashes[i, 1]
+        while j < len(others) and (others[j, 0], others[j, 1]) < own:
+            j += 1
+        found[i] = j < len(others) and (others[j, 0], others[j, 1]) == own
+    return found
+
+
+def _hash(key: Key, ids: pa.Array) -> Codes:
+    """AES CBC-MAC of each ID with its length as the first block, which makes it a pseudorandom function.
+
+    The chains of many IDs advance together, one call to AES for each block position.
+    """
+    _, offsets, text = (ids := ids.cast(pa.large_binary())).buffers()
+    bounds = np.frombuffer(offsets, np.int64)[ids.offset : ids.offset + len(ids) + 1]
+    characters = np.frombuffer(text or b"\0", np.uint8)
+    aes = Cipher(algorithms.AES(key.secret), modes.ECB()).encryptor()
+
+    def encrypt(blocks: Codes) -> Codes:
+        return unpack(aes.update(blocks.tobytes()), np.uint8, -1, _BLOCK)
+
+    states = np.zeros((len(ids), _BLOCK), np.uint8)
+    for part in slices(len(ids), 1 << 14):
+        state, starts, ends = states[part], bounds[:-1][part], bounds[1:][part]
+        state.view("<u8")[:, 0] = ends - starts
+        state[:] = encrypt(state)
+        for done in range(0, (ends - starts).max(), _BLOCK):
+            rows = np.flatnonzero(starts + done < ends)
+            positions = starts[rows, None] + np.arange(done, done + _BLOCK)
+            block = characters.take(positions, mode="clip") * (positions < ends[rows, None])
+            state[rows] = encrypt(state[rows] ^ block)
+    return states

@@ -1,0 +1,144 @@
+"""Cross products of model columns that sit at different sites.
+
+With masks R, S and T, one site sends X+R and (X+R)ᵀS+T, and a later one Y+S and RᵀY−T.
+The decoder takes both corrections from (X+R)ᵀ(Y+S). It learns XᵀY over all training rows, and no part sum.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from protocol import messages_pb2 as pb
+from protocol.arrays import Floats, Ring, unpack
+from protocol.crypto import ring
+from protocol.crypto.keys import Key
+from protocol.host.cores import on_every_core, slices
+
+_CELLS_PER_UPLOAD = 1 << 18
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of the pooled matrix that nobody holds: each site's model columns, in roster order."""
+
+    rows: int
+    widths: tuple[int, ...]
+
+    @property
+    def chunks(self) -> list[slice]:
+        return slices(self.rows, max(256, _CELLS_PER_UPLOAD // max(1, *self.widths)))
+
+    def columns(self, site: int) -> slice:
+        return slice(sum(self.widths[:site]), sum(self.widths[: site + 1]))
+
+    def spans(self, columns: Collection[int]) -> Iterator[tuple[int, slice, slice]]:
+        """Each site that has some of `columns`, and a run that covers them: among its own columns, and among all."""
+        for site in range(len(self.widths)):
+            block = self.columns(site)
+            if own := [column - block.start for column in columns if block.start <= column < block.stop]:
+                start, stop = min(own) // 2 * 2, max(own) + 1  # A mask stream can start at every second word.
+                yield site, slice(start, stop), slice(block.start + start, block.start + stop)
+
+
+class Encoder:
+    """A site's end. `columns` and `targets` hold one standardised vector in each row."""
+
+    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats, room: Ring) -> None:
+        """`room` takes the uploads, and has a word for each of `columns`' cells."""
+        self.layout = layout
+        self.site = site
+        self._key = key
+        self._chunks = layout.chunks
+        self._targets = ring.quantise(targets, layout.rows)
+        width = len(columns)
+        self.uploads = [
+            room[rows.start * width : rows.stop * width].reshape(width, rows.stop - rows.start) for rows in self._chunks
+        ]
+
+        def upload(chunk: int) -> None:
+            np.add(
+                ring.quantise(columns[:, self._chunks[chunk]], layout.rows), self.mask(site, chunk), self.uploads[chunk]
+            )
+
+        on_every_core(upload, range(len(self._chunks)))
+
+    def mask(self, site: int, chunk: int, span: slice = slice(None)) -> Ring:
+        """For all of a site's columns, or for one of the layout's `spans`."""
+        rows = self._chunks[chunk].stop - self._chunks[chunk].start
+        start, stop, _ = span.indices(self.layout.widths[site])
+        return self._key.derive("columns", site, chunk).stream(np.uint64, stop - start, rows, block=start * rows // 2)
+
+    def products(self) -> pb.Products:
+        site, widths = self.site, self.layout.widths
+        blocks = [self._correction_mask(other) for other in range(len(widths))]
+        with_targets = np.zeros((widths[site], len(self._targets)), np.uint64)
+        for chunk, masked in enumerate(self.uploads):
+            plain = masked - self.mask(site, chunk)
+            with_targets += ring.multiply(plain, self._targets[:, self._chunks[chunk]])
+            for other, block in enumerate(blocks):
+                partner = plain if other == site else self.mask(other, chunk)
+                block += ring.multiply(masked if other > site else plain, partner)
+        squares = (self._targets * self._targets).sum(axis=1).tobytes()
+        return pb.Products(
+            targets=with_targets.tobytes(), blocks=[block.tobytes() for block in blocks], squares=squares
+        )
+
+    def _correction_mask(self, other: int) -> Ring:
+        """T for the earlier site of the two, −Tᵀ for the later, and nothing for a site's own block."""
+        early, late = sorted((self.site, other))
+        shape = self.layout.widths[early], self.layout.widths[late]
+        if early == late:
+            return np.zeros(shape, np.uint64)
+        mask = self._key.derive("corrections", early, late).stream(np.uint64, *shape)
+        return mask if self.site == early else -mask.T
+
+
+def own_gram(products: pb.Products, layout: Layout, site: int) -> Floats:
+    """XᵀX / rows for one site's columns, which travels unmasked."""
+    width = layout.widths[site]
+    return ring.mean_products(unpack(products.blocks[site], np.uint64, width, width))
+
+
+def squares(products: pb.Products) -> Floats:
+    """YᵀY / rows for each target: 1 but for the rounding, which a nearly perfect fit's residual must allow for."""
+    return ring.mean_products(unpack(products.squares, np.uint64))
+
+
+class Decoder:
+    """The coordinator's end."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._masked = {
+            (early, late): np.zeros((layout.widths[early], layout.widths[late]), np.uint64)
+            for early, late in combinations(range(len(layout.widths)), 2)
+        }
+
+    def add(self, rows: slice, uploads: Sequence[bytes]) -> list[Ring]:
+        """Take in every site's upload for one chunk, and return them as arrays."""
+        masked = [
+            unpack(upload, np.uint64, width, rows.stop - rows.start)
+            for upload, width in zip(uploads, self._layout.widths, strict=True)
+        ]
+        for (early, late), block in self._masked.items():
+            block += ring.multiply(masked[early], masked[late])
+        return masked
+
+    def finish(self, products: Sequence[pb.Products], targets: int) -> tuple[Floats, Floats]:
+        """XᵀX / rows and XᵀY / rows for the pooled columns X and the targets Y."""
+        layout = self._layout
+        gram = np.empty((sum(layout.widths),) * 2)
+        with_targets = np.empty((len(gram), targets))
+        for site, reply in enumerate(products):
+            own = layout.columns(site)
+            gram[own, own] = own_gram(reply, layout, site)
+            with_targets[own] = ring.mean_products(unpack(reply.targets, np.uint64, layout.widths[site], targets))
+        for (early, late), masked in self._masked.items():
+            first = unpack(products[early].blocks[late], np.uint64, *masked.shape)
+            second = unpack(products[late].blocks[early], np.uint64, *masked.T.shape)
+            block = ring.mean_products(masked - first - second.T)
+            gram[layout.columns(early), layout.columns(late)] = block
+            gram[layout.columns(late), layout.columns(early)] = block.T
+        return gram, with_targets

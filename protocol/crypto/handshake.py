@@ -1,0 +1,109 @@
+"""Agreeing a session key among the sites, by way of a coordinator that must not learn it.
+
+Each site signs a fresh X25519 key and nonce, then seals a fresh secret to every peer. The session key is
+derived from all the secrets, the roster and the nonces. The coordinator sees public keys and ciphertexts.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cryptography.exceptions import InvalidSignature, InvalidTag
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from protocol import messages_pb2 as pb
+from protocol.crypto.keys import Key, Label, Seat, join
+from protocol.errors import ColonnadeError
+
+Signers = Mapping[str, bytes]
+"""Each site's public signing key, by name. A site gets them from its own roster, never from the coordinator."""
+
+_SIGNATURE = ec.ECDSA(hashes.SHA256())
+_NONCE_BYTES = 12
+_COMPARE = "compare the federation files and certificates that the parties hold"
+
+
+def point_of(key: ec.EllipticCurvePublicKey) -> bytes:
+    return key.public_bytes(serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint)
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    signing_key: ec.EllipticCurvePrivateKey
+
+    @classmethod
+    def fresh(cls, name: str) -> "Identity":
+        return cls(name, ec.generate_private_key(ec.SECP256R1()))
+
+    @property
+    def public_key(self) -> bytes:
+        return point_of(self.signing_key.public_key())
+
+    def private_tag(self, *labels: Label) -> bytes:
+        """Equal for equal labels, across sessions, and meaningless to everyone else."""
+        return Key(self.signing_key.private_numbers().private_value.to_bytes(32)).derive("tag", *labels).secret
+
+
+class Handshake:
+    """One site's side of one session. The steps are `offer`, `introduce` and `agree`."""
+
+    def __init__(self, identity: Identity, roster: Signers) -> None:
+        self._name = identity.name
+        self._roster = dict(sorted(roster.items()))
+        self._exchange_key = X25519PrivateKey.generate()
+        self._secret = Key.fresh().secret
+        self._channels: dict[str, Key] = {}
+        self._transcript = b""
+        self.seat = Seat(list(self._roster).index(identity.name), len(roster))
+        self.offer = pb.Offer(exchange_key=self._exchange_key.public_key().public_bytes_raw(), nonce=Key.fresh().secret)
+        self.offer.signature = identity.signing_key.sign(self._claim(self._name, self.offer), _SIGNATURE)
+
+    def introduce(self, offers: Mapping[str, pb.Offer]) -> dict[str, bytes]:
+        """Check every offer against the roster, and seal this site's secret to each peer."""
+        if odd := sorted(set(offers) ^ set(self._roster)):
+            where = "in the job but not in its roster" if odd[0] in offers else "in its roster but not in the job"
+            raise ColonnadeError(f"site {odd[0][:64]!r} is {where}, so it agrees no session key; {_COMPARE}")
+        if offers[self._name] != self.offer:
+            raise ColonnadeError("its own offer of a key came back altered; run the job again")
+        claims = {name: self._claim(name, offers[name]) for name in self._roster}
+        for name, claim in claims.items():
+            signer = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), self._roster[name])
+            try:
+                signer.verify(offers[name].signature, claim, _SIGNATURE)
+            except InvalidSignature:
+                raise ColonnadeError(f"site {name} has another key or roster than it expects; {_COMPARE}") from None
+        self._transcript = join(*claims.values())
+        for name in self._roster.keys() - {self._name}:
+            shared = self._exchange_key.exchange(X25519PublicKey.from_public_bytes(offers[name].exchange_key))
+            self._channels[name] = Key(shared).derive(self._transcript)
+        return {peer: self.seal(peer, "secret", self._secret) for peer in self._channels}
+
+    def agree(self, sealed: Mapping[str, bytes]) -> Key:
+        secrets = [
+            self._secret if name == self._name else self.unseal(name, "secret", sealed.get(name, b""))
+            for name in self._roster
+        ]
+        return Key(join(*secrets)).derive("session", self._transcript)
+
+    def seal(self, recipient: str, purpose: str, plain: bytes) -> bytes:
+        nonce = Key.fresh().secret[:_NONCE_BYTES]
+        return nonce + self._cipher(recipient).encrypt(nonce, plain, join(self._name, purpose))
+
+    def unseal(self, sender: str, purpose: str, sealed: bytes) -> bytes:
+        nonce, ciphertext = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        try:
+            return self._cipher(sender).decrypt(nonce, ciphertext, join(sender, purpose))
+        except (InvalidTag, ValueError):
+            raise ColonnadeError(f"a sealed message from {sender} was altered; run the job again") from None
+
+    def _cipher(self, peer: str) -> AESGCM:
+        if peer not in self._channels:
+            raise ColonnadeError(f"{peer} is not a peer in this session")
+        return AESGCM(self._channels[peer].secret)
+
+    def _claim(self, name: str, offer: pb.Offer) -> bytes:
+        roster = (join(*entry) for entry in self._roster.items())
+        return join("colonnade offer", name, offer.exchange_key, offer.nonce, *roster)

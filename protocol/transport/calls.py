@@ -1,0 +1,130 @@
+"""Both ends of a gRPC connection: pinned mutual TLS, limits, keepalive, and why a call failed."""
+
+import socket
+import ssl
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import grpc
+from cryptography import x509
+from google.protobuf.message_factory import GetMessageClass
+
+from protocol import service_pb2
+from protocol.crypto import certificates
+from protocol.errors import ColonnadeError
+from protocol.transport.chunks import CHUNK_BYTES
+from protocol.transport.proxies import proxy_for
+from protocol.transport.roster import Member
+
+VERSION = 3
+"""Of the protocol. Parties work together if they agree on it, whatever their releases."""
+RELEASE = version("colonnade")
+HELLO = "hello-bin"
+SERVICE = service_pb2.DESCRIPTOR.services_by_name["Coordinator"]
+
+_MESSAGE_BYTES = CHUNK_BYTES + 1024  # With its envelope.
+_PIECE_BYTES = 1 << 20
+_OPTIONS = [
+    ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+    # Pings keep an idle link open through firewalls, and show within 25 s that it is dead.
+    ("grpc.keepalive_time_ms", 5_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),  # For a frozen peer, whose kernel still acknowledges packets.
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+SERVER_OPTIONS = [
+    *_OPTIONS,
+    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
+    ("grpc.server_handshake_timeout_ms", 20_000),
+    ("grpc.max_concurrent_streams", 64),
+    ("grpc.so_reuseport", 0),  # Otherwise a second coordinator would quietly take half of the calls.
+]
+_CLIENT_OPTIONS = [
+    *_OPTIONS,
+    ("grpc.ssl_target_name_override", certificates.TLS_NAME),
+    ("grpc.use_local_subchannel_pool", 1),  # A new channel dials at once, whatever befell the last.
+    ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, how long one attempt to connect may take.
+    ("grpc.enable_retries", 0),
+    ("grpc.enable_http_proxy", 0),  # Its own reading of the environment differs from curl's, and fails open.
+]
+
+
+def server_credentials(coordinator: Member) -> grpc.ServerCredentials:
+    pinned = b"".join(certificates.pem_of(party.certificate) for party in coordinator.roster.parties)
+    return grpc.ssl_server_credentials([coordinator.key_pair], pinned, require_client_auth=True)
+
+
+def dial(member: Member) -> grpc.Channel:
+    member.check_dates()
+    credentials = grpc.ssl_channel_credentials(
+        certificates.pem_of(member.roster.coordinator.certificate), *member.key_pair
+    )
+    address = member.roster.address
+    if not (proxy := proxy_for(address)):
+        return grpc.secure_channel(f"dns:///{address}", credentials, _CLIENT_OPTIONS)
+    # With grpc.http_proxy instead, gRPC would apply no_proxy again by its own rules, and lose a password with an @.
+    tunnel = [("grpc.http_connect_server", str(address))]
+    if proxy.authorization:
+        tunnel.append(("grpc.http_connect_headers", proxy.authorization.replace(": ", ":")))
+    return grpc.secure_channel(f"dns:///{proxy.address}", credentials, [*_CLIENT_OPTIONS, *tunnel])
+
+
+def call(channel: grpc.Channel, method: str, request: object, timeout: float | None = None, **hello: Any) -> Any:
+    """Call a method of service.proto. Attend passes bytes through, since those are what an agent takes and gives."""
+    described = SERVICE.methods_by_name[method]
+    shape = ("stream" if many else "unary" for many in (described.client_streaming, described.server_streaming))
+    sent, received = GetMessageClass(described.input_type), GetMessageClass(described.output_type)
+    codecs = () if method == "Attend" else (sent.SerializeToString, received.FromString)
+    stub = getattr(channel, "_".join(shape))(f"/{SERVICE.full_name}/{method}", *codecs)
+    return stub(request, timeout=timeout, metadata=greeting(**hello))
+
+
+def greeting(**more: Any) -> list[tuple[str, bytes]]:
+    return [(HELLO, service_pb2.Hello(protocol=VERSION, release=RELEASE, **more).SerializeToString())]
+
+
+def pieces(document: bytes) -> Iterator[service_pb2.Piece]:
+    for start in range(0, len(document), _PIECE_BYTES):
+        yield service_pb2.Piece(data=document[start : start + _PIECE_BYTES])
+
+
+def is_link_failure(error: grpc.RpcError) -> bool:
+    """As opposed to an answer from the coordinator, which says what is wrong."""
+    codes = grpc.StatusCode
+    return error.code() in (codes.UNAVAILABLE, codes.DEADLINE_EXCEEDED, codes.CANCELLED, codes.INTERNAL)
+
+
+def diagnose(member: Member) -> tuple[bool, str]:
+    """After a link failure: whether anything speaks TLS at the coordinator's address, and the likely cause.
+
+    gRPC tells a party that TLS turned away only "Socket closed", so this asks for the server's certificate, by the
+    same route as the call.
+    """
+    address, proxy = member.roster.address, proxy_for(member.roster.address)
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    try:
+        with (
+            proxy.tunnel(address, 3) if proxy else socket.create_connection((address.host, address.port), 3) as line,
+            unchecked.wrap_socket(line, server_hostname=address.host) as secured,
+        ):
+            shown = secured.getpeercert(binary_form=True) or b""
+    except ColonnadeError as error:
+        return False, str(error)
+    except (OSError, UnicodeError) as error:
+        cause = "no TLS there" if isinstance(error, ssl.SSLError) else getattr(error, "strerror", None) or "no answer"
+        return False, (
+            f"cannot reach the coordinator at {address}{f' through {proxy}' if proxy else ''} ({cause}); "
+            "check that `colonnade serve` runs there, the address in the federation file, and the firewalls"
+        )
+    if x509.load_der_x509_certificate(shown) != member.roster.coordinator.certificate:
+        return True, (
+            f"the server at {address} shows a certificate that is not the coordinator's in the federation file; "
+            "compare it with the coordinator's operator, and let no proxy open the TLS connection"
+        )
+    return True, (
+        f"the coordinator at {address} turns away the certificate of {member.party}, so it is not listed in the "
+        "coordinator's federation file; have its operator add it and restart"
+    )

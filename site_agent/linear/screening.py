@@ -1,0 +1,206 @@
+"""The rule that no row dominates: a site checks its model columns, and changes them until none gives a row away.
+
+The check covers the label and every column that the site has already modelled on these rows, since cross products
+from two requests can be subtracted. Those earlier columns stay as they were.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optimizer.linear import leverage
+from optimizer.linear.leverage import DominantRow
+from protocol import columns as forms
+from protocol.aggregates import fingerprints
+from protocol.arrays import Floats
+from protocol.host.cores import on_every_core
+from site_agent import scratch
+from site_agent.governance.ledger import Modelled
+from site_agent.governance.policy import Rules
+from site_agent.linear.encoding import Encoding, Ranks, Term, bounds_of
+from site_agent.reading.cells import Column, Text
+
+LABEL = -1
+"""Stands among the columns' numbers for a label of numbers."""
+
+Reader = Callable[[Sequence[int]], Iterator[list[tuple[int, Column]]]]
+"""Gives columns by number, a few at a time, with the training rows first."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Standardised, one in each row, on the training rows."""
+
+    values: Floats
+    ranks: Ranks
+    adjustable: bool
+    """Whether it is a number that may still be winsorised."""
+
+
+class Screening:
+    """Holds the standardised model columns in `matrix`, one in each row. A dropped column's row is zero."""
+
+    def __init__(
+        self,
+        encodings: Mapping[int, Encoding],
+        earlier: Mapping[int, Modelled],
+        targets: Targets,
+        read: Reader,
+        rows: int,
+        rules: Rules,
+        folder: Path | None,
+        hasher: fingerprints.Encoder | None,
+    ) -> None:
+        """`encodings` are in order of preference. `rows` counts the held-out ones too."""
+        self.encodings, self.label_ranks = dict(encodings), targets.ranks
+        self._targets, self._read, self._rules, self._hasher = targets, read, rules, hasher
+        self._training = targets.values.shape[1]
+        self._slots = [(number, term.key) for number, encoding in encodings.items() for term in encoding.terms]
+        self._slot = {slot: position for position, slot in enumerate(self._slots)}
+        self._owners = np.array([forms.line_of(number) for number, _ in self._slots] + [LABEL] * len(targets.values))
+        self._settled = {forms.line_of(number): each.ranks for number, each in earlier.items()}
+        self._ranks = dict(self._settled)
+        self.fixed = [number in earlier and key in earlier[number].terms for number, key in self._slots]
+        self.fingerprints = [b""] * len(self._slots)
+        self.matrix = scratch.matrix(folder, np.float64, len(self._owners), rows)
+        self.matrix[len(self._slots) :, : self._training] = targets.values
+        self._fill(list(encodings))
+
+    @property
+    def live(self) -> dict[int, tuple[int, Term]]:
+        """The model columns that are left, by their row of `matrix`, each with its column's number."""
+        terms = ((number, term) for number, encoding in self.encodings.items() for term in encoding.terms)
+        return {self._slot[number, term.key]: (number, term) for number, term in terms}
+
+    def ranks_of(self, number: int) -> Ranks:
+        return self._ranks.get(forms.line_of(number), (1, 1))
+
+    def hide_dominant_rows(self) -> None:
+        """Winsorise outliers where that is enough, and otherwise drop a column.
+
+        It stops early if the label must be winsorised, since every site has to do that alike.
+        """
+        if self._rules.min_count == 1:
+            return
+        beyond_help: set[int] | None = None
+        while self.label_ranks == self._targets.ranks and (self._free().any() or self._targets.adjustable):
+            if not (found := leverage.dominant_rows(self.matrix[:, : self._training])):
+                return
+            beyond_help = self._dominant_already() if beyond_help is None else beyond_help
+            if not self._remedy([each for each in found if each.row not in beyond_help]):
+                return
+
+    def omit(self, slots: Iterable[int]) -> None:
+        """Drop model columns that nearly equal another site's."""
+        live = self.live
+        for number, term in (live[slot] for slot in slots):
+            whole = self.encodings[number]
+            self._drop(number, [term.key])
+            rest = self.encodings[number].terms
+            if whole.categories and rest and sum(each.scaling.mean for each in whole.terms) > 1 - 1e-9:
+                # The dropped level would still be one minus the sum of the others, so it joins the commonest.
+                self._drop(number, [max(rest, key=lambda each: each.scaling.mean).key])
+
+    def values_of(self, slots: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+        """These model columns on the training rows, in their own units."""
+        live = self.live
+        for portion in self._read(list(dict.fromkeys(live[slot][0] for slot in slots))):
+            for number, column in portion:
+                encoding = self.encodings[number]
+                for term, values in zip(encoding.terms, encoding.unscaled(column), strict=True):
+                    if (slot := self._slot[number, term.key]) in slots:
+                        yield slot, values[: self._training]
+
+    def _free(self) -> NDArray[np.bool_]:
+        free = np.zeros(len(self.matrix), bool)
+        free[[slot for slot in self.live if not self.fixed[slot]]] = True
+        return free
+
+    def _dominant_already(self) -> set[int]:
+        """The rows that no change to the new columns could hide."""
+        kept = np.flatnonzero([*self.fixed, *[not self._targets.adjustable] * len(self._targets.values)])
+        return (
+            {each.row for each in leverage.dominant_rows(self.matrix[kept, : self._training])} if len(kept) else set()
+        )
+
+    def _remedy(self, found: Sequence[DominantRow]) -> bool:
+        """One change for each row, unless an earlier change may have hidden it too. False if there was none to make."""
+        shifts = self._shifts(found)
+        changed, winsorised = np.zeros(len(self.matrix), bool), set[int]()
+        for dominant, options in zip(found, shifts, strict=True):
+            if changed[dominant.shares >= dominant.shares.max() / 2].any():
+                continue
+            owners = [owner for owner in options if owner not in winsorised]
+            outliers = [owners[k] for k in dominant.outliers(np.array([options[owner][1] for owner in owners]))]
+            # A row may stand out in several ways at once. What stands out in one column alone is an outlier anyway.
+            alone = self._owners[self.matrix[:, dominant.row] ** 2 > leverage.HIGHEST * self._training]
+            outliers = outliers or [owner for owner in owners if owner in alone]
+            for owner in outliers:
+                low, high = self.label_ranks if owner == LABEL else self.ranks_of(owner)
+                ranks = (low, self._rules.min_count) if options[owner][0] else (self._rules.min_count, high)
+                if owner == LABEL:
+                    self.label_ranks = ranks
+                    return True
+                self._ranks[owner] = ranks
+                winsorised.add(owner)
+                changed |= self._owners == owner
+            if not outliers and (free := self._free()).any():
+                changed[slot := dominant.column_to_drop(free)] = True
+                number, key = self._slots[slot]
+                self._drop(number, [key])
+        self._fill([number for number in self.encodings if forms.line_of(number) in winsorised])
+        return bool(changed.any())
+
+    def _shifts(self, found: Sequence[DominantRow]) -> list[dict[int, tuple[bool, float]]]:
+        """For each row, the columns in which it is among the most extreme: at which end, and what winsorising does."""
+        shifts: list[dict[int, tuple[bool, float]]] = [{} for _ in found]
+        rows = [each.row for each in found]
+
+        def measure(owner: int, slots: list[int], values: Floats, encode: Callable[[Floats], Floats]) -> None:
+            cells = values[rows]
+            pulled = np.clip(cells, *bounds_of(values, (self._rules.min_count,) * 2))
+            if len(extreme := np.flatnonzero((cells < pulled) | (cells > pulled))):
+                moves = encode(cells[extreme]) - encode(pulled[extreme])
+                for k, move in zip(extreme.tolist(), moves.T, strict=True):
+                    _, so_far = shifts[k].get(owner, (False, 0.0))
+                    shifts[k][owner] = bool(cells[k] > pulled[k]), so_far + float(found[k].weights[slots] @ move)
+
+        if self._targets.adjustable:
+            measure(LABEL, [len(self._slots)], self._targets.values[0], np.atleast_2d)
+        numeric = [n for n, each in self.encodings.items() if each.terms and not each.categories]
+        for portion in self._read([number for number in numeric if forms.line_of(number) not in self._settled]):
+            for number, column in portion:
+                assert not isinstance(column, Text)
+                encoding = self.encodings[number]
+                slots = [self._slot[number, term.key] for term in encoding.terms]
+                measure(forms.line_of(number), slots, encoding.within_bounds(column[: self._training]), encoding.matrix)
+        return shifts
+
+    def _drop(self, number: int, keys: Sequence[str]) -> None:
+        """A spline goes with its straight line."""
+        whole = self.encodings[number]
+        gone = [term.key for term in whole.terms if term.key in keys and not self.fixed[self._slot[number, term.key]]]
+        self.encodings[number] = replace(whole, terms=tuple(term for term in whole.terms if term.key not in gone))
+        self.matrix[[self._slot[number, key] for key in gone]] = 0
+        if Encoding.LINE in gone and (bends := forms.bends_of(number)) in self.encodings:
+            self._drop(bends, [term.key for term in self.encodings[bends].terms])
+
+    def _fill(self, numbers: Sequence[int]) -> None:
+        def fill(item: tuple[int, Column]) -> Encoding:
+            number, column = item
+            before = encoding = self.encodings[number]
+            if (ranks := self.ranks_of(number)) != (1, 1) and not isinstance(column, Text):
+                encoding = before.winsorised(column[: self._training], ranks, self._rules)
+                self.matrix[[self._slot[number, term.key] for term in before.terms]] = 0
+            for term, values in zip(encoding.terms, encoding.unscaled(column), strict=True):
+                slot = self._slot[number, term.key]
+                term.scaling.apply(values, self.matrix[slot])
+                if self._hasher:
+                    self.fingerprints[slot] = self._hasher.fingerprint(values[: self._training])
+            return encoding
+
+        for portion in self._read(numbers):
+            self.encodings.update(zip((number for number, _ in portion), on_every_core(fill, portion), strict=True))

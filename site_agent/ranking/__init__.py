@@ -1,0 +1,1 @@
+"""A site's part in ranking: bins, relevance, pairs and leak checks."""

@@ -1,0 +1,233 @@
+"""Decides what a column's cells mean: numbers, dates (as days since 1970), durations (as days) or text."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from optimizer.arrays import Floats
+from protocol.errors import ColonnadeError
+from site_agent.reading.dates import DATE, dates, day_order, formatted
+from site_agent.reading.durations import CLOCK, DURATION, are_durations, durations
+from site_agent.reading.numerals import ANY_NUMBER, NUMBER, check_lists, numbers, without_units
+from site_agent.reading.options import Spelling
+from site_agent.reading.words import MAX_CELL, all_match, as_text, tidy, words_of
+
+_GLANCE = 64  # Cells.
+_PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: NDArray[np.int32]
+    """Each row's position in `names`. A missing value is the empty name."""
+    names: pa.Array
+    mostly_numbers: bool = False
+    most_levels: int | None = None
+    """Of a quantised column, which keeps its commonest categories and has one level for all the rest."""
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Text":
+        return Text(self.codes[rows], self.names, most_levels=self.most_levels)
+
+    take = __getitem__
+
+
+Column = Floats | Text
+"""A missing or infinite number is NaN."""
+
+
+def gaps_of(column: Column) -> NDArray[np.bool_]:
+    return column.codes == pc.index(column.names, "").as_py() if isinstance(column, Text) else np.isnan(column)
+
+
+def readable(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    opaque = (
+        pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or re.search("binary|interval", str(kind))
+    )
+    return not opaque or kind in (pa.uuid(), pa.month_day_nano_interval())
+
+
+def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
+    column = _parse(name, cells, spelling)
+    if isinstance(column, Text) or not spelling.missing or cells.type == pa.bool_():
+        return column
+    amounts, days = _missing_codes(tuple(spelling.missing), spelling.decimal, spelling.day_first, spelling.date_format)
+    with np.errstate(over="ignore"):  # A code may be beyond the range of 32 bits.
+        as_amount = np.isin(column, np.array(amounts).astype(column.dtype))
+    as_date = np.isin(column, days) | np.isin(np.floor(column), days)  # A date stands for any time on that day.
+    if not (as_amount.any() or as_date.any()):
+        return column
+    return np.where(as_date if holds_dates(cells, spelling) else as_amount, column.dtype.type(np.nan), column)
+
+
+@lru_cache
+def _missing_codes(
+    codes: tuple[str, ...], decimal: str | None, day_first: bool | None, date_format: str | None
+) -> tuple[list[float], list[float]]:
+    """The numbers and the dates among `codes`. They are compared by value, since files spell them variously."""
+    amounts, days = list[float](), list[float]()
+    spelling = Spelling(decimal=decimal or ".", day_first=day_first)
+    for code in codes:
+        word = pa.array([tidy(code)])
+        with suppress(ColonnadeError):
+            amounts += [value.as_py() for value in numbers("", word, spelling) or ()]
+            found = (date_format and formatted("", word, date_format)) or dates("", word, spelling)
+            days += [value.as_py() for value in found or ()]
+    return amounts, days
+
+
+def _parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
+    if name not in spelling.text and (values := in_date_format(name, cells, spelling)) is not None:
+        return values.to_numpy(zero_copy_only=False)
+    if name not in spelling.text and (values := _typed(cells, spelling)) is not None:
+        return finite(values.to_numpy(zero_copy_only=False))
+    text = _text(cells)
+    if (pc.max(pc.utf8_length(text.names)).as_py() or 0) > MAX_CELL:
+        raise ColonnadeError(
+            f"column {name!r} has a cell above the limit of {MAX_CELL:,} characters; remove the column"
+        )
+    if name in spelling.text:
+        return text
+    # Each distinct cell is interpreted once.
+    words = words_of(text.names, spelling)
+    if words.null_count == len(words) and len(words) > 1:
+        return text
+    check_lists(name, words, spelling)
+    for meaning in (numbers, _truth_values, dates, durations):
+        if (values := meaning(name, words, spelling)) is not None:
+            return finite(values.to_numpy(zero_copy_only=False))[text.codes]
+    return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
+
+
+def spelling_of(cells: pa.ChunkedArray, spelling: Spelling) -> tuple[bool, str | None, bool | None]:
+    """Of a column that is not text: whether it holds dates, and the decimal mark and day order that it proves."""
+    if "string" not in str(cells.type):
+        return holds_dates(cells, spelling), None, None
+    words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), spelling)
+    if holds_dates(cells, spelling):
+        return True, None, day_order(words)
+    marks = [mark for mark in ".," if all_match(without_units(words), NUMBER[mark])]
+    return False, marks[0] if len(marks) == 1 else None, None
+
+
+def holds_dates(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+    """Durations and times of day count too."""
+    if pa.types.is_temporal(cells.type) or in_date_format("", cells, spelling) is not None:
+        return True
+    if "string" not in str(cells.type):
+        return False
+    parts = (words_of(as_text(part).unique(), spelling) for part in (cells[:_GLANCE], cells))
+    return all(all_match(words, DATE) for words in parts) or holds_durations(cells, spelling)
+
+
+def holds_durations(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+    """Or times of day."""
+    if "string" not in str(cells.type):
+        return bool(pa.types.is_duration(cells.type) or pa.types.is_time(cells.type))
+    glance = words_of(as_text(cells[:_GLANCE]), spelling)
+    return all_match(glance, DURATION) and are_durations(words_of(as_text(cells).unique(), spelling))
+
+
+def in_date_format(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> pa.Array | None:
+    """It comes before the other meanings, since a date such as 20240301 is a number too."""
+    if not spelling.date_format or pa.types.is_temporal(cells.type):
+        return None
+    glance = words_of(as_text(cells.drop_null()[:_GLANCE]).unique(), spelling)
+    if glance.null_count < len(glance) and formatted(name, glance, spelling.date_format) is None:
+        return None
+    text = _text(cells)
+    days = formatted(name, words_of(text.names, spelling), spelling.date_format)
+    return None if days is None else days.take(text.codes)
+
+
+def _text(cells: pa.ChunkedArray) -> Text:
+    """Only the distinct cells are tidied."""
+    if not _holds_text(cells.type):
+        cells = pa.chunked_array([as_text(cells)])
+    rough = cells.dictionary_encode().combine_chunks()
+    if (
+        pa.types.is_dictionary(cells.type)
+        and not np.bincount(rough.indices.drop_null(), minlength=len(rough.dictionary)).all()
+    ):
+        rough = rough.dictionary_decode().dictionary_encode()  # A category that no row has must not decide the kind.
+    gap = [pa.nulls(1, rough.dictionary.type)] * bool(rough.null_count)
+    tidied = as_text(pa.chunked_array([rough.dictionary, *gap])).dictionary_encode()
+    codes = rough.indices.cast(pa.int32()).fill_null(len(rough.dictionary)).to_numpy()
+    return Text(codes if len(tidied.dictionary) == len(tidied) else tidied.indices.to_numpy()[codes], tidied.dictionary)
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
+
+
+def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
+    """The values of a column whose type, or plain spelling, already says that it holds numbers or dates."""
+    kind = cells.type
+    if kind == pa.float32():
+        return cells
+    if pa.types.is_date(kind):
+        return cells.cast(pa.date32()).cast(pa.int32()).cast(pa.float64())
+    if pa.types.is_temporal(kind):
+        ticks = cells.cast(f"int{kind.bit_width}")
+        return pc.divide(ticks.cast(pa.float64(), safe=False), _PER_DAY[kind.unit])
+    if (
+        pa.types.is_dictionary(kind)
+        and _holds_text(kind)
+        and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is None
+    ):
+        return None
+    if "string" in str(kind):
+        cells = cells if kind == pa.string() else cells.cast(pa.large_string())
+        doubtful = spelling.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
+        return None if doubtful else _plain_numbers(cells, spelling)
+    return _cast(cells)
+
+
+def _plain_numbers(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
+    """The usual cases, which need no regular expression: numbers alone, or with words for missing."""
+    values = None if spelling.missing else _cast(cells)
+    if values is None and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is not None:
+        values = _cast(words_of(as_text(cells), spelling))
+        # With no number in it, the column may be text whose categories are such words.
+        return values if values is not None and values.null_count < len(values) else None
+    return values
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        cells[:_GLANCE].cast(pa.float64(), safe=False)  # A cast that fails is slow, so most fail here.
+        return cells.cast(pa.float64(), safe=False)
+    except pa.ArrowException:
+        return None
+
+
+def finite(values: Floats) -> Floats:
+    infinite = np.isinf(values)
+    return np.where(infinite, values.dtype.type(np.nan), values) if infinite.any() else values
+
+
+def _truth_values(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+    if not all_match(words, "(?i)^(true|false)$"):
+        return None
+    return pc.equal(pc.utf8_lower(words), "true").cast(pa.float64())
+
+
+def _holds_many_numbers(name: str, words: pa.Array, counts: NDArray[np.intp]) -> bool:
+    """Read as text, a column of numbers loses its worth. With only a few slips in it, it is refused."""
+    present, bare = counts[words.is_valid().to_numpy(zero_copy_only=False)].sum(), without_units(words)
+    most = 0
+    for kind, pattern in (("numbers", ANY_NUMBER), ("dates", DATE), ("times", CLOCK)):
+        fits = pc.match_substring_regex(bare, pattern).fill_null(False)
+        most = max(most, counts[fits.to_numpy(zero_copy_only=False)].sum())
+        if most > 0.95 * present:
+            raise ColonnadeError(
+                f"column {name!r} is over 95% {kind}, but some cells are words or are written another way; "
+                "mend them, list them under missing = [...] in the policy, or list the column under text = [...]"
+            )
+    return bool(2 * most >= present)

@@ -1,0 +1,102 @@
+"""Numbers as people write them: with decimal commas, groups of thousands, and units."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protocol.errors import ColonnadeError
+from site_agent.reading.options import Spelling
+from site_agent.reading.words import NO_NUMBER, all_match
+
+_SIGNS = {
+    "$": "USD CAD AUD BRL",
+    "US$": "USD",
+    "A$": "AUD",
+    "C$": "CAD",
+    "R$": "BRL",
+    "€": "EUR",
+    "£": "GBP",
+    "¥": "JPY CNY",
+    "₹": "INR",
+    "kr": "SEK NOK DKK",
+    "zł": "PLN",
+}
+"""The currencies that each can stand for."""
+_MONEY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"
+_UNITS = rf"^([-+(]?)\s*{_MONEY}\s*|[\s\x{{a0}}\x{{202f}}]*(?:%|{_MONEY})(\)?)$"
+_SPACERS = " '’\u00a0\u202f"
+_OTHER_MARK = {".": ",", ",": "."}
+NUMBER = {
+    mark: rf"^[-+]?(([1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    for mark, other in _OTHER_MARK.items()
+}
+ANY_NUMBER = "|".join(NUMBER.values())
+_OPTION = r"([1-9]|1\d|20)"
+
+
+def decimal_marks(sample: Iterable[Sequence[str]], semicolons: bool) -> set[str]:
+    """The marks that columns of numbers prove a file to use, by cells such as 0,5 or 0.25. 1,234 proves nothing.
+
+    Nor does what may be a list of answers, unless the file is separated by semicolons, which go with decimal commas.
+    """
+    proven = set()
+    for column in sample:
+        cells = [cell.strip(" %$€£¥₹") for cell in column if cell.strip().lower() not in NO_NUMBER]
+        marks = [mark for mark in ".," if all(re.match(NUMBER[mark], cell) for cell in cells)]
+        if marks == ["."] or (marks == [","] and (semicolons or not _may_be_lists(pa.array(cells)))):
+            proven.add(marks[0])
+    return proven
+
+
+def check_lists(name: str, words: pa.Array, spelling: Spelling) -> None:
+    if spelling.decimal != "," and _may_be_lists(words):
+        raise ColonnadeError(
+            f"in column {name!r} a comma could mark decimals, or separate the answers that were ticked; "
+            'set decimal = "," in the policy, or list the column under text = [...]'
+        )
+
+
+def _may_be_lists(words: pa.Array) -> bool:
+    """A survey writes 1,3 for two ticked boxes. Their numbers are small, and no box is ticked twice."""
+    if not all_match(words, f"^{_OPTION}(,{_OPTION})?$"):
+        return False
+    pairs = [word.split(",") for word in words.drop_null().unique().to_pylist() if "," in word]
+    return bool(pairs) and all(first != second for first, second in pairs)
+
+
+def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+    """The values of words that are all numbers, whatever their marks, grouping and units."""
+    bare = without_units(words)
+    marks = [mark for mark in ".," if all_match(bare, NUMBER[mark])]
+    if not marks:
+        return None
+    if len(marks) == 2 and not spelling.decimal and pc.any(pc.match_substring_regex(bare, "[.,]")).as_py():
+        raise ColonnadeError(
+            f"in column {name!r} a point or comma could mark decimals or thousands; "
+            'set decimal = "," or decimal = "." in the policy'
+        )
+    units = pc.struct_field(pc.extract_regex(words.filter(pc.not_equal(words, bare)), f"(?P<u>%|{_MONEY})"), "u")
+    meanings = [set(_SIGNS.get(unit.rstrip("."), unit).split()) for unit in units.drop_null().unique().to_pylist()]
+    if meanings and not set.intersection(*meanings):
+        raise ColonnadeError(
+            f"column {name!r} mixes currencies, or money and percentages; convert its amounts to one unit, "
+            "or list the column under text = [...] in the policy"
+        )
+    percent = pc.ends_with(words, "%")
+    if (
+        pc.any(percent).as_py()
+        and pc.any(pc.and_not(pc.match_substring_regex(bare, r"^-?0?[.,]\d*[1-9]"), percent)).as_py()
+    ):
+        raise ColonnadeError(f"column {name!r} has both percentages and fractions; write them all one way")
+    mark = spelling.decimal if spelling.decimal in marks else marks[0]
+    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
+    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+
+
+def without_units(words: pa.Array) -> pa.Array:
+    """As accountants write them too: brackets or a last minus are negative, and a dash with a currency is zero."""
+    bare = pc.replace_substring_regex(pc.replace_substring(words, "−", "-"), _UNITS, r"\1\2")
+    bare = pc.replace_substring_regex(bare, r"^\((.*\d.*)\)$|^(\d.*[.,]\d+)-$", r"-\1\2")
+    return pc.if_else(pc.and_(pc.equal(bare, "-"), pc.not_equal(words, "-")), "0", bare)

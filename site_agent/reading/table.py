@@ -1,0 +1,264 @@
+"""The one table reader, and the interface through which an agent gets at its columns."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protocol.errors import ColonnadeError
+from protocol.host.cores import on_every_core, slices
+from site_agent.reading.cells import Column, parse, readable
+from site_agent.reading.columnar import Stored, is_columnar, open_columnar
+from site_agent.reading.delimited import MAX_COLUMNS, Delimited, NoHeaderError
+from site_agent.reading.id_values import check_digits, respelled, rounded
+from site_agent.reading.options import Spelling
+from site_agent.reading.unpacking import COMPRESSED_SUFFIXES, encrypted, read_text
+from site_agent.reading.words import FOOTER, MISSING, among, as_text, named, tidy
+from site_agent.reading.workbooks import WORKBOOK_SUFFIXES, read_workbook
+
+MAX_ID_BYTES = 1_000
+KEY_JOINT = "\x1f"
+"""Between the parts of an ID that takes several columns."""
+
+_CELLS_PER_THREAD = 1 << 19
+_OTHER_FORMATS = (".xls", ".numbers", ".json", ".jsonl", ".tar", ".tgz", ".7z", ".pkl", ".sas7bdat", ".sav", ".dta")
+_SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_BY_HEADER = "with header = [...] in the policy, or --header in split and inspect"
+_WITHOUT_HEADER = [
+    f"name the columns of a file without one {_BY_HEADER}",
+    "give the number of rows above the header with skip_rows or --skip-rows",
+]
+_DAYS_PER_MONTH = 365.2425 / 12
+
+
+class NoKeyError(ColonnadeError):
+    """A table lacks the column that it must have."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Column names are trimmed. Parquet and Arrow columns are loaded when asked for, and not kept."""
+
+    names: list[str]
+    unreadable: list[str]
+    rows: int
+    spelling: Spelling
+    load: Callable[[Sequence[str]], list[pa.ChunkedArray]]
+    """Columns as they are stored."""
+    row_number: Callable[[int], int] = lambda row: row + 1
+    """What a spreadsheet calls a row. It reads the file again, so it is for errors alone."""
+    layout: str = ""
+    """How the file was read, in words."""
+    verbatim: "Callable[[], Table] | None" = None
+    """Reads a text file again, with no column parsed ahead as numbers."""
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, in any letter case."""
+        if name in self.names:
+            return name
+        matches = [other for other in self.names if other.casefold() == tidy(name).casefold()]
+        if len(matches) > 1:
+            raise ColonnadeError(f"several columns are named {name!r} but for letter case; rename the others")
+        return matches[0] if matches else None
+
+    def key(self, id: str) -> list[str] | None:
+        """The column of that name or, if it has commas, those between them. None unless they are all there."""
+        found = [self.find(id)] if self.find(id) else [*map(self.find, id.split(","))]
+        return None if None in found else [name for name in found if name]
+
+    def read(self, names: Sequence[str]) -> list[Column]:
+        cells = self.load(names)
+        parts = on_every_core(
+            lambda part: [parse(*column, self.spelling) for column in zip(names[part], cells[part], strict=True)],
+            slices(len(names), _CELLS_PER_THREAD // self.rows),
+        )
+        return [column for part in parts for column in part]
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.load([name])[0])
+
+    def keys(self, name: str) -> pa.Array:
+        """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
+        ids = self._keys(name)
+        if name not in self.spelling.text:
+            check_digits(name, ids)
+        return ids
+
+    def _keys(self, name: str) -> pa.Array:
+        [cells] = self.load([name])
+        if pa.types.is_integer(cells.type):
+            return cells.cast(pa.large_string()).fill_null("").combine_chunks()
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_finite(cells), cells, None)
+            if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (24 if cells.type == pa.float32() else 53):
+                if self.verbatim:
+                    return self.verbatim().keys(name)
+                raise rounded(name)
+            if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
+                cells = cells.cast(pa.int64())
+        ids = as_text(cells)
+        if name not in self.spelling.text:
+            ids = pc.if_else(among(ids, MISSING), "", ids)
+        ids = respelled(name, ids, as_text=name in self.spelling.text)
+        if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
+            raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
+        return ids
+
+    def ids(self, name: str) -> pa.Array:
+        """`name` is as for `key`. A row that lacks any part of its ID has none, and nor has a last row of totals."""
+        ids, *more = map(self.keys, self.key(name) or [name])
+        if FOOTER.fullmatch(ids[-1].as_py()):
+            ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
+        for part in more:
+            whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_JOINT, ids.type))
+            ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
+        present = ids.filter(pc.not_equal(ids, ""))
+        if repeats := len(present) - len(present.unique()):
+            raise ColonnadeError(
+                f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows); "
+                "keep one row for each ID, or name other ID columns, as in --id customer,month"
+            )
+        return ids
+
+
+def open_table(
+    source: Path | pa.Table,
+    landmark: str,
+    remedy: str,
+    spelling: Spelling,
+    title: str = "",
+    verbatim: bool = False,
+    scratch: Path | None = None,
+) -> Table:
+    """Open a table that must have the `key` named `landmark`, unless that is empty. `remedy` is what to do if not.
+
+    Errors call it by its `title`, which by default is the file's name. With `verbatim`, `load` takes no shortcut
+    that changes a column's type. `scratch` is for the cells of a vast text file.
+    """
+    title = title or (source.name if isinstance(source, Path) else "the table")
+    with _reading(title):
+        try:
+            table = _open(
+                source, title, [landmark, *landmark.split(",")] if landmark else [], spelling, verbatim, scratch
+            )
+        except NoHeaderError:
+            table = None
+    if table is not None and table.key(landmark) is None and named([landmark], table.unreadable):
+        raise NoKeyError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
+    # The names that were found are never listed: in a file without a header they would be a row's values.
+    if table is None or (landmark and table.key(landmark) is None):
+        wanted = f" with a column {landmark!r}" if landmark else ""
+        textual = isinstance(source, Path) and not is_columnar(source)
+        remedies = [remedy] * bool(remedy) + _WITHOUT_HEADER * textual
+        raise NoKeyError(f"{title} has no header{wanted}; {', or '.join(remedies)}")
+    places: dict[str, int] = {}
+    for place, name in enumerate(table.names, 1):
+        if places.setdefault(name, place) != place:
+            raise ColonnadeError(
+                f"columns {places[name]} and {place} of {title} have the same name; "
+                f"rename one or, in a text file, name them all {_BY_HEADER}"
+            )
+    if len(table.names) > MAX_COLUMNS:
+        raise ColonnadeError(f"{title} is above the limit of {MAX_COLUMNS:,} columns; remove some")
+    if not table.rows:
+        raise ColonnadeError(f"{title} has no rows below its header; export it again")
+    return table
+
+
+def stem_of(path: Path) -> str:
+    """bank, for bank.csv.gz too."""
+    stem = (path.resolve() if path.is_dir() else path).stem
+    return Path(stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else stem
+
+
+def _open(
+    source: Path | pa.Table,
+    title: str,
+    landmarks: Sequence[str],
+    spelling: Spelling,
+    verbatim: bool,
+    scratch: Path | None,
+) -> Table:
+    if not isinstance(source, Path) or is_columnar(source):
+        stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
+        return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
+    inner = Path(source.stem) if source.suffix.lower() in COMPRESSED_SUFFIXES else source
+    if source.suffix.lower() in (".gpg", ".pgp", ".age"):
+        raise encrypted(title)
+    if inner.suffix.lower() in _OTHER_FORMATS:
+        raise ColonnadeError(f"{title} is not a CSV, TSV, Parquet, Arrow, xlsx or ods file; save it as one")
+    workbook = source.suffix.lower() in WORKBOOK_SUFFIXES
+
+    def read() -> Delimited:
+        return (
+            Delimited(read_workbook(source, title, landmarks, spelling), ",", skip_rows=spelling.skip_rows)
+            if workbook
+            else Delimited.of(read_text(source, title, spelling.encoding), scratch, spelling.skip_rows)
+        )
+
+    cells, decimal = (text := read()).cells(title, landmarks, spelling, verbatim)
+    spelling = replace(spelling, decimal=decimal)
+    layout = "a spreadsheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
+    table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
+    again = None if verbatim else partial(_open, source, title, landmarks, spelling, True, scratch)
+    return replace(table, row_number=lambda row: read().row_number(row, table.rows), verbatim=again)
+
+
+def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table:
+    fields = [field for field in stored.schema if not _SAVED_INDEX.fullmatch(field.name)]
+    spelled = {tidy(field.name): field.name for field in fields}
+
+    def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
+        with _reading(title):
+            part = stored.select([spelled[name] for name in names])
+        return [_plain(part[spelled[name]]) for name in names]
+
+    names = [tidy(field.name) for field in fields if readable(field.type)]
+    unreadable = [field.name for field in fields if not readable(field.type)]
+    return Table(
+        names, unreadable, stored.rows, replace(spelling, text=named(spelling.text, names)), load, layout=layout
+    )
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In a type that Arrow can compute with. It cannot yet take rows from the views that hold Polars' categories."""
+    if cells.type == pa.month_day_nano_interval():
+        spans = cells.to_pylist()
+        seconds = (
+            each and (each.months * _DAYS_PER_MONTH + each.days) * 86_400 + each.nanoseconds / 1e9 for each in spans
+        )
+        milliseconds = pc.round(pc.multiply(pa.chunked_array([[*seconds]], pa.float64()), 1000))
+        return milliseconds.cast(pa.int64(), safe=False).cast(pa.duration("ms"))
+    if cells.type == pa.float16():
+        return cells.cast(pa.float64())
+    if pa.types.is_dictionary(cells.type) and pa.types.is_temporal(cells.type.value_type):
+        return _plain(cells.cast(cells.type.value_type))
+    if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
+        return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
+    return cells
+
+
+@contextmanager
+def _reading(title: str) -> Iterator[None]:
+    """Replace the libraries' errors, whose texts may quote cells."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise ColonnadeError(f"{title} does not exist; check its path") from None
+    except PermissionError:
+        raise ColonnadeError(f"{title} may not be read; check its permissions") from None
+    except pa.ArrowNotImplementedError:
+        raise ColonnadeError(
+            f"{title} uses a type or a compression that Arrow cannot read, such as 128-bit integers; "
+            "export it again with such columns as text, decimals or 64-bit numbers"
+        ) from None
+    except (OSError, pa.ArrowException) as error:
+        if re.search(r"\b(encrypted (metadata|column)|decryption|decryptor)\b", str(error), re.IGNORECASE):
+            raise encrypted(title) from None
+        raise ColonnadeError(f"{title} is damaged, or not what its name says; export it again") from None
