@@ -16,7 +16,7 @@ from benchmarks.measure import seconds
 from benchmarks.settings import Settings, print_comparison
 from benchmarks.workloads import WORKLOADS
 from colonnade import FeatureSelector
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 
 _ROWS = {"csv": 1_150_000, "parquet": 1_330_000}  # About 1 GB each.
@@ -46,7 +46,7 @@ def _jobs(settings: Settings) -> Iterator[tuple[str, float, str, float]]:
 
 def _read(file: Path) -> object:
     """All the way to columns that can be binned."""
-    table = open_table(file, "id", "", Spelling())
+    table = open_table(file, "id", "", ParseOptions())
     return table.read(table.names)
 
 

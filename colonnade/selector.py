@@ -21,10 +21,10 @@ from optimizer.information.ranking import Ranking
 from protocol.errors import ColonnadeError
 from protocol.host.cores import CORES, on_every_core, slices
 from site_agent.governance.policy import Rules
-from site_agent.linear.encoding import bins_of
 from site_agent.reading.cells import Column, finite
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
+from site_agent.rows.categories import bins_of
 from site_agent.rows.labels import Labels
 
 _COLUMNS_AT_ONCE = 16  # A cache line of float32.
@@ -81,7 +81,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         assert isinstance(cells, pa.Table)
         # Every column must keep its position, even one whose name the reader would pass over.
         names = [f"{name} ({k + 1})" for k, name in enumerate(cells.column_names)]
-        table = open_table(cells.rename_columns([name.lstrip("_") for name in names]), "", "", Spelling())
+        table = open_table(cells.rename_columns([name.lstrip("_") for name in names]), "", "", ParseOptions())
         if table.unreadable:
             raise ColonnadeError(f"column {table.unreadable[0]!r} holds lists, structs or bytes; remove it")
         columns = table.read(table.names)
@@ -104,10 +104,10 @@ def _transposed(block: Floats) -> Floats:
 
 
 def _label_codes(job: Rank, y: Any) -> Codes:
-    cells = open_table(source_of(pd.DataFrame({"y": y})), "", "", Spelling()).text("y")
+    cells = open_table(source_of(pd.DataFrame({"y": y})), "", "", ParseOptions()).text("y")
     if pd.isna(y).any():
         raise ColonnadeError("y has missing values; remove those rows")
-    labels, rows = Labels.parse("y", cells, Spelling(decimal=".")), np.arange(len(y))
+    labels, rows = Labels.parse("y", cells, ParseOptions(decimal=".")), np.arange(len(y))
     if len(np.unique(labels.values)) < 2:
         raise ColonnadeError("y has one class or one value, so nothing can be relevant to it")
     return labels.codes(rows, labels.are_classes("y", rows, job.classes), job.bins)

@@ -16,7 +16,7 @@ from optimizer.arrays import Floats
 from optimizer.evaluation import metrics
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy import Rules, Settings, id_of
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from site_agent.rows.labels import Labels, labelled
 
@@ -45,16 +45,16 @@ class Truth:
     labels: Labels
 
     @classmethod
-    def read(cls, tables: Iterable[tuple[Source, Id, Spelling]], label: str) -> "Truth":
+    def read(cls, tables: Iterable[tuple[Source, Id, ParseOptions]], label: str) -> "Truth":
         """From the first that has the label."""
-        for source, id, spelling in tables:
-            table = open_table(source_of(source), id_of(id), "name the ID column with --id", spelling)
+        for source, id, parsing in tables:
+            table = open_table(source_of(source), id_of(id), "name the ID column with --id", parsing)
             if column := table.find(label):
                 cells = table.text(column)
-                known = labelled(label, cells, table.spelling)
+                known = labelled(label, cells, table.parsing)
                 if known.any():
                     ids = table.ids(id_of(id)).filter(known)
-                    return cls(label, ids, Labels.parse(label, cells.filter(known), table.spelling))
+                    return cls(label, ids, Labels.parse(label, cells.filter(known), table.parsing))
         raise ColonnadeError(f"no file has the label {label!r} to compare with; give one with --truth FILE")
 
     def compare(self, predictions: Predictions) -> Comparison:
@@ -89,5 +89,5 @@ class Truth:
 
 def compare(predictions: Predictions, truth: Source, policy: Settings | None = None) -> Comparison:
     """`truth` is your own table of IDs and labels."""
-    tables = [(truth, predictions.id, Rules.read(policy).spelling)]
+    tables = [(truth, predictions.id, Rules.read(policy).parsing)]
     return Truth.read(tables, predictions.label).compare(predictions)

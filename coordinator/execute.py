@@ -10,17 +10,17 @@ from coordinator.predict import predict
 from coordinator.ranking.rank import measure_relevance, rank
 from coordinator.rows.alignment import Federation, align, try_out
 from coordinator.selection.measuring import Selector
-from coordinator.sites import Errand, Sites, Transport
+from coordinator.sites import JobContext, Sites, Transport
 from coordinator.train import train
 from protocol.host.cores import without_spinning
 
 
 def execute(
-    job: Job | Predict, transport: Transport, progress: Progress, errand: Errand | None = None
+    job: Job | Predict, transport: Transport, progress: Progress, context: JobContext | None = None
 ) -> Result | CheckResult | SealedScores:
     """Run one job, under a session key of its own."""
     with without_spinning():
-        return _execute(job, Sites(transport, progress, errand))
+        return _execute(job, Sites(transport, progress, context))
 
 
 def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedScores:

@@ -14,7 +14,7 @@ def predict(sites: Sites, job: Predict) -> SealedScores:
     """The rows are those that all the model's sites hold. With a part missing, the masks would not cancel."""
     sites.progress("Reading and aligning rows", 0, 0)
     agree_key(sites)
-    replies = sites.ask_all(pb.Request(recall=pb.Recall(model=job.model, id=sites.errand.id)))
+    replies = sites.ask_all(pb.Request(recall=pb.Recall(model=job.model, id=sites.context.id)))
     names = list(replies[0].recalled.sites)
     if absent := sorted({*names} - {*sites.names}):
         raise ColonnadeError(f"model {job.model} needs site {absent[0]}, which is not among the sites; add it")

@@ -29,7 +29,7 @@ class Transport(Protocol):
 
 
 @dataclass(frozen=True)
-class Errand:
+class JobContext:
     """What a deployment adds to a job."""
 
     job: str = ""
@@ -72,10 +72,10 @@ def in_lockstep(
 class Sites:
     """Numbers the operations of one session. A site is known by its position in the sorted `names`."""
 
-    def __init__(self, transport: Transport, progress: Progress, errand: Errand | None = None) -> None:
+    def __init__(self, transport: Transport, progress: Progress, context: JobContext | None = None) -> None:
         self.names = sorted(transport.sites)
         self.progress = progress
-        self.errand = errand or Errand()
+        self.context = context or JobContext()
         self._transport = transport
         self._operation = 0
         chunks.keep_buffers()

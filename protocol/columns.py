@@ -1,13 +1,13 @@
 """How a message names a column: by its position among those that the site offers, and its form.
 
-The form is 0 for the column as it is, the bits to keep of it, or `BENDS`.
+The form is 0 for the column as it is, the bits to keep of it, or `SPLINE`.
 """
 
 import re
 
 MAX_BITS = 16
-BENDS = 64
-"""The bends of a spline, which a model holds beside the column itself."""
+SPLINE = 64
+"""The terms of a spline, which a model holds beside the column itself."""
 
 _SHIFT = 24
 _QUANTISED = re.compile(r"(.+)@(\d{1,2})bits?", re.IGNORECASE | re.DOTALL)
@@ -23,17 +23,17 @@ def parts_of(number: int) -> tuple[int, int]:
 
 def bits_of(number: int) -> int:
     """0 unless it is quantised."""
-    return 0 if (form := number >> _SHIFT) == BENDS else form
+    return 0 if (form := number >> _SHIFT) == SPLINE else form
 
 
 def line_of(number: int) -> int:
-    """The column that some bends belong to. Any other column is its own."""
+    """The column that a spline belongs to. Any other column is its own."""
     position, form = parts_of(number)
-    return position if form == BENDS else number
+    return position if form == SPLINE else number
 
 
-def bends_of(number: int) -> int:
-    return number_of(number, BENDS)
+def spline_of(number: int) -> int:
+    return number_of(number, SPLINE)
 
 
 def name_of(name: str, bits: int) -> str:

@@ -16,7 +16,7 @@ from protocol.transport import chunks
 from site_agent.governance import audit
 from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
-from site_agent.ranking.shards import Crew
+from site_agent.ranking.shards import WorkerPool
 from site_agent.session import Session
 
 _log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _NO_RECORDS = (
 
 
 @dataclass(frozen=True)
-class Terms:
+class OperatorSettings:
     """What the operator has decided. A simulation's one analyst has no name."""
 
     signers: Signers
@@ -61,9 +61,13 @@ class Agent:
     """
 
     def __init__(
-        self, identity: Identity, terms: Callable[[], Terms], state: Path | None = None, crew: Crew | None = None
+        self,
+        identity: Identity,
+        terms: Callable[[], OperatorSettings],
+        state: Path | None = None,
+        pool: WorkerPool | None = None,
     ) -> None:
-        self._identity, self._terms, self._state, self._crew = identity, terms, state, crew
+        self._identity, self._terms, self._state, self._pool = identity, terms, state, pool
         self._greeting = pb.Greet()
         self._session: Session | None = None
         self._inbox = chunks.Inbox()
@@ -108,8 +112,8 @@ class Agent:
                 self._greet(request.greet)
             if answer.kind == "close":
                 self._session, self._inbox, reply = None, chunks.Inbox(), pb.Reply(closed=pb.Done())
-                if self._crew:
-                    self._crew.release()
+                if self._pool:
+                    self._pool.release()
             elif self._session is None:
                 raise ColonnadeError("no job is under way; run the job again")
             else:
@@ -138,7 +142,7 @@ class Agent:
         _log.info("Job %r, for analyst %r", job, analyst)
         ledger = Ledger(self._state, analyst, job) if self._state else None
         self._session = Session(
-            self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst], self._crew
+            self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst], self._pool
         )
 
     def _audit(self, answer: _Answer) -> None:

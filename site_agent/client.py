@@ -18,10 +18,10 @@ from protocol.host import storage
 from protocol.patterns import is_pattern
 from protocol.transport import calls
 from protocol.transport.roster import Member, Roster
-from site_agent.agent import Agent, Terms
+from site_agent.agent import Agent, OperatorSettings
 from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
-from site_agent.ranking.shards import Crew
+from site_agent.ranking.shards import WorkerPool
 
 _log = logging.getLogger(__name__)
 
@@ -32,12 +32,12 @@ _REPLACED = "replaced"  # An empty file in the state folder.
 _VACANT_LOOKS = 4  # In a row, which gives the other process time to dial again after a dropped line.
 
 
-class Attendant:
+class SiteClient:
     """It reads the policy and the roster again for each job, so that a tighter rule holds at once."""
 
-    def __init__(self, site: Member, federation: str, policy: str, state: Path, crew: Crew | None) -> None:
+    def __init__(self, site: Member, federation: str, policy: str, state: Path, pool: WorkerPool | None) -> None:
         self._site, self._federation, self._policy, self._state = site, federation, policy, state
-        self._agent = Agent(site.identity, self._terms, state, crew)
+        self._agent = Agent(site.identity, self._terms, state, pool)
         self._process = secrets.token_bytes(16)
         self._busy = threading.Lock()
         self._requests = queue.SimpleQueue[bytes | None]()
@@ -95,11 +95,13 @@ class Attendant:
         if self._failures.count(cause) == 2:
             _log.warning("Still dialling, but %s", cause)
 
-    def _terms(self) -> Terms:
+    def _terms(self) -> OperatorSettings:
         roster, policy = Roster.read(self._federation), Policy.read(self._policy)
         if policy.state != self._state or roster.signers.get(self._site.party.name) != self._site.party.public_key:
             raise ColonnadeError("The site's state folder or its own certificate has changed; restart it")
-        return Terms(roster.signers, policy, {name: each.public_key for name, each in roster.having("analyst").items()})
+        return OperatorSettings(
+            roster.signers, policy, {name: each.public_key for name, each in roster.having("analyst").items()}
+        )
 
     def _labels(self) -> list[str]:
         try:

@@ -10,13 +10,13 @@ from protocol.crypto.keys import Key
 from protocol.errors import ColonnadeError
 from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
-from site_agent.linear.design import Designer
-from site_agent.linear.models import Shelf, StoredModel
+from site_agent.linear.design import DesignBuilder
+from site_agent.linear.models import ModelStore, StoredModel
 from site_agent.linear.scoring import Scorer
 from site_agent.linear.training import Trainer
 from site_agent.ranking.bins import Bins, own_columns
 from site_agent.ranking.leaks import leak_shares
-from site_agent.ranking.shards import Crew
+from site_agent.ranking.shards import WorkerPool
 from site_agent.rows.alignment import Cohort, OpenSite, SharedRows
 from site_agent.rows.changes import ChangeCheck
 from site_agent.rows.labels import Labels
@@ -36,11 +36,11 @@ class Session:
         policy: Policy,
         ledger: Ledger | None,
         recipient: bytes,
-        crew: Crew | None,
+        pool: WorkerPool | None,
     ) -> None:
         """`recipient` is the public key of the job's analyst."""
         self._identity, self._policy, self._ledger, self._recipient = identity, policy, ledger, recipient
-        self._crew = crew
+        self._pool = pool
         self._peers = signers.keys() - {identity.name}
         self._handshake = Handshake(identity, signers)
         self._due = list(_OPENING)
@@ -52,7 +52,7 @@ class Session:
         self._cohort: Cohort | None = None
         self._changes: ChangeCheck | None = None
         self._bins: Bins | None = None
-        self._designer: Designer | None = None
+        self._builder: DesignBuilder | None = None
         self._trainer: Trainer | None = None
         self._scorer: Scorer | None = None
 
@@ -99,12 +99,12 @@ class Session:
             case "redundancy" if not request.redundancy.by_class:
                 label = []
         numbers = self._numbers_in(request)
-        if kind in ("screen", "compare", "omit") and self._designer:
-            numbers = [*numbers, *self._designer.modelled_before]
+        if kind in ("screen", "compare", "omit") and self._builder:
+            numbers = [*numbers, *self._builder.modelled_before]
         return [*self._names(numbers), *label]
 
     def _numbers_in(self, request: pb.Request) -> Iterable[int]:
-        site = self._handshake.seat.site
+        site = self._handshake.party.site
         match kind := request.WhichOneof("body"):
             case "relevance" | "survey" | "storage" | "leaks" | "store":
                 return list(getattr(request, kind).columns)
@@ -167,7 +167,7 @@ class Session:
         if request.HasField("predict"):
             sealed = _reached(self._scorer).predict(request.predict, key.derive(request.operation))
             return pb.Reply(prediction=pb.Vectors(vectors=[sealed]))
-        model = Shelf(self._policy.models).get(request.recall.model)
+        model = ModelStore(self._policy.models).get(request.recall.model)
         if self._identity.name not in model.sites:
             return pb.Reply(recalled=pb.Recalled(sites=model.sites))
         self._scorer = Scorer(model, self._identity.name, self._policy, self._recipient)
@@ -187,16 +187,16 @@ class Session:
         if self._ledger:
             self._changes = ChangeCheck(self._ledger, cohort, _reached(self._site).edition)
         self._cohort = cohort
-        self._designer = Designer(self._cohort, self._policy, self._handshake.seat, self._identity, self._ledger)
+        self._builder = DesignBuilder(self._cohort, self._policy, self._handshake.party, self._identity, self._ledger)
         return self._cohort.kind
 
     def _compute(self, request: pb.Request, cohort: Cohort, key: Key) -> pb.Reply:
         """`key` belongs to this operation alone."""
-        seat = self._handshake.seat
+        party = self._handshake.party
         match request.WhichOneof("body"):
             case "relevance":
                 self._bins = self._bins or Bins(
-                    cohort, self._policy, _reached(self._site).edition, seat.site, request.relevance, self._crew
+                    cohort, self._policy, _reached(self._site).edition, party.site, request.relevance, self._pool
                 )
                 return pb.Reply(relevance=self._bins.relevance(request.relevance))
             case "leaks":
@@ -208,19 +208,19 @@ class Session:
             case "storage":
                 return pb.Reply(sizes=pb.Sizes(bytes=cohort.rows.offer.each(storage_of, request.storage.columns)))
             case "survey":
-                return pb.Reply(widths=_reached(self._designer).survey(request.survey))
+                return pb.Reply(widths=_reached(self._builder).survey(request.survey))
             case "screen":
                 self._modelled = list(self._numbers_in(request))
-                return pb.Reply(screened=_reached(self._designer).screen(request.screen, key))
+                return pb.Reply(screened=_reached(self._builder).screen(request.screen, key))
             case "compare":
-                return pb.Reply(compared=_reached(self._designer).compare(request.compare, key))
+                return pb.Reply(compared=_reached(self._builder).compare(request.compare, key))
             case "omit":
-                return pb.Reply(omitted=_reached(self._designer).omit(request.omit))
+                return pb.Reply(omitted=_reached(self._builder).omit(request.omit))
             case "encode":
-                design = _reached(self._designer).encode(request.encode)
+                design = _reached(self._builder).encode(request.encode)
                 dither = ids.uniform(f"rounding at {self._identity.name}", design.ids)
                 self._trainer, self._modelled = (
-                    Trainer(design, dither, seat, key, self._policy.scratch),
+                    Trainer(design, dither, party, key, self._policy.scratch),
                     list(design.encodings),
                 )
                 return pb.Reply(encoded=design.summary)
@@ -236,7 +236,7 @@ class Session:
                 return pb.Reply(gradients=_reached(self._trainer).weigh(request.weigh, key))
             case "store":
                 model = StoredModel.of(request.store, _reached(self._trainer).design, cohort, self._policy.rules)
-                Shelf(self._policy.models).put(model)
+                ModelStore(self._policy.models).put(model)
                 return pb.Reply(stored=pb.Done())
         raise _out_of_order()
 

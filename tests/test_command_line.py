@@ -46,7 +46,7 @@ def test_run_writes_a_versioned_folder_and_never_replaces_one(cli):
     files = write({"a": A, "b": B})
     result = cli("run", "--label=y", "--out=first", "--json", sites=files).json
     record = json.loads(Path("first/run.json").read_text())
-    assert (record["format"], record["sites"]["sites"]) == (1, [str(file.absolute()) for file in files])
+    assert (record["format"], record["sites"]["sites"]) == (2, [str(file.absolute()) for file in files])
     cli("run", "--label=y", "--top=1", "--out=first", sites=files).fails_with("first already exists")
     assert json.loads(Path("first/result.json").read_text()) == result
     for _ in range(2):

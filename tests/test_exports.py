@@ -71,9 +71,9 @@ def test_a_folder_from_databricks_is_read_once_its_removed_files_are_gone():
     assert at("t").rows == 2
 
 
-def in_encoding(used, name, *words, **spelling):
+def in_encoding(used, name, *words, **parsing):
     rows = "".join(f"{row},{row / 7},{words[row % len(words)]}\n" for row in range(300))
-    table = opened(f"id,x,{name}\n{rows}".encode(used), **spelling)
+    table = opened(f"id,x,{name}\n{rows}".encode(used), **parsing)
     return [table.names[2], *values(table, table.names[2])[: len(words)]]
 
 

@@ -212,7 +212,7 @@ def test_no_sum_of_a_splines_columns_singles_out_a_few_rows(seed):
     counts = random.choice([1, 2, 3, 60, 200], size=random.integers(3, 9))
     values = np.sort(random.normal(size=len(counts)))
     column = np.repeat(values, counts)
-    encoding = Encoding.of_bends(column, Rules())
+    encoding = Encoding.of_spline(column, Rules())
     assert not {knot for term in encoding.terms for knot in term.piece} & {*values}
     basis = np.column_stack([np.ones(len(values)), values, *encoding.apply(values)])
     for size in range(1, 5):

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from colonnade import ColonnadeError, Predict, Simulation, Train
 from protocol.aggregates import predictions
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from tests import pooled
 from tests.cases import mixed_table, row_sets, write
 from tests.federation import Federation
@@ -122,7 +122,7 @@ def test_labelled_rows_are_plotted_and_scored(cli, label):
 def test_masked_parts_add_up_to_the_scores_and_alone_show_nothing(sites):
     random, key = np.random.default_rng(sites), Key.fresh()
     parts = random.normal(size=(sites, 3000)) * 10.0 ** random.integers(-6, 12, size=3000)
-    sent = [predictions.encode(key, Seat(site, sites), part) for site, part in enumerate(parts)]
+    sent = [predictions.encode(key, PartyIndex(site, sites), part) for site, part in enumerate(parts)]
     assert (abs(predictions.decode(sent) - parts.sum(axis=0)) <= 1e-15 * abs(parts).sum(axis=0) + 1e-15).all()
     assert sites == 1 or np.median(abs(predictions.decode(sent[1:]))) > 1e18
 

@@ -18,7 +18,7 @@ from protocol import messages_pb2 as pb
 from protocol.aggregates import gradients, ids, products
 from protocol.crypto import shuffles
 from protocol.crypto.handshake import Handshake
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from tests import pooled
 from tests.cases import write
 from tests.recording import Recording, byte_fields
@@ -207,7 +207,7 @@ SWITCHES = {
     "correction masks": [
         (products.Encoder, "_correction_mask", lambda self, other: np.zeros((2, 2), np.uint64)),
     ],
-    "cancelling masks": [(Seat, "cancelling_mask", lambda seat, key, length: np.zeros(length, np.uint64))],
+    "cancelling masks": [(PartyIndex, "cancelling_mask", lambda party, key, length: np.zeros(length, np.uint64))],
     "shares": [(gradients, "deal", one_share)],
     "score shuffles": [(shuffles, "permutations", in_order)],
     "bin renaming": [(shuffles, "permutations", in_order)],

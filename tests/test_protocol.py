@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 from protocol.aggregates import histograms, ids, pairs
 from protocol.crypto import ring, shuffles
 from protocol.crypto.handshake import Handshake, Identity
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
 
 KEY = Key(bytes(range(32)))
@@ -115,7 +115,7 @@ def test_ring_products_equal_numpys(shape):
 @pytest.mark.parametrize("sites", [1, 2, 5])
 def test_masked_parts_add_up_to_the_histogram(sites):
     parts = np.random.default_rng(0).integers(-1000, 1000, (sites, 200))
-    sent = [histograms.encode(KEY, Seat(site, sites), part)[0] for site, part in enumerate(parts)]
+    sent = [histograms.encode(KEY, PartyIndex(site, sites), part)[0] for site, part in enumerate(parts)]
     assert sorted(histograms.decode(sent)) == sorted(parts.sum(axis=0))
 
 

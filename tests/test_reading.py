@@ -13,16 +13,16 @@ import pytest
 from colonnade import ColonnadeError, Rank, Train
 from site_agent.reading import delimited, unpacking
 from site_agent.reading.cells import Text
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from tests.cases import mixed_table, submit, write
 
 CLEAN = 'id,price,town\n007,1234.5,Zürich\n8,,"Oslo, NO"\n9,-0.25,\n'
 
 
-def opened(content, name="t.csv", **spelling):
+def opened(content, name="t.csv", **parsing):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return open_table(Path(name), "id", "add it", Spelling(**spelling))
+    return open_table(Path(name), "id", "add it", ParseOptions(**parsing))
 
 
 def values(table, name):
@@ -32,9 +32,9 @@ def values(table, name):
     return [None if np.isnan(value) else value for value in column]
 
 
-def column(*cells, **spelling):
+def column(*cells, **parsing):
     rows = "".join(f"{row};{cell}\n" for row, cell in enumerate(cells))
-    return values(opened("id;x\n" + rows, **spelling), "x")
+    return values(opened("id;x\n" + rows, **parsing), "x")
 
 
 SAVED = {
@@ -170,7 +170,7 @@ def test_parquet_types_are_read_by_their_meaning():
         "tags": [[1], [], None],
     }
     pq.write_table(pa.table(columns), "t.parquet")
-    table = open_table(Path("t.parquet"), "id", "", Spelling())
+    table = open_table(Path("t.parquet"), "id", "", ParseOptions())
     assert table.ids("id").to_pylist() == ["17", "1000000000000000", ""]
     assert table.unreadable == ["tags"]
     assert [values(table, name)[:2] for name in table.names[1:]] == [
@@ -252,13 +252,13 @@ def test_null_is_no_id_and_a_uuid_is_one():
     assert opened("id,x\nNULL,1\nNULL,2\n\\N,3\nNat,4\n").ids("id").to_pylist() == ["", "", "", "Nat"]
     name = uuid.UUID(int=17)
     pq.write_table(pa.table({"id": pa.array([name.bytes, None], pa.uuid())}), "t.parquet")
-    assert open_table(Path("t.parquet"), "id", "", Spelling()).ids("id").to_pylist() == [str(name), ""]
+    assert open_table(Path("t.parquet"), "id", "", ParseOptions()).ids("id").to_pylist() == [str(name), ""]
 
 
 def test_cells_may_span_lines_and_a_label_named_y_may_hold_y():
     assert values(opened('id,x\n1,"a\nb"\n2,c\n'), "x") == ["a\nb", "c"]
     Path("t.csv").write_text("y,x\nY,1\nN,2\n")
-    assert open_table(Path("t.csv"), "y", "", Spelling()).rows == 2
+    assert open_table(Path("t.csv"), "y", "", ParseOptions()).rows == 2
 
 
 def test_numbers_with_many_words_among_them_are_pointed_out():

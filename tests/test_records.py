@@ -17,13 +17,13 @@ from colonnade.engines.hosting import InlineTransport
 from coordinator.api.jobs import Check
 from coordinator.api.progress import quiet
 from coordinator.execute import execute
-from coordinator.sites import Errand
+from coordinator.sites import JobContext
 from optimizer.information.ranking import Ranking
 from protocol import messages_pb2 as pb
 from protocol.aggregates import ids
 from protocol.host import storage
 from protocol.transport import chunks
-from site_agent.agent import Agent, Terms
+from site_agent.agent import Agent, OperatorSettings
 from site_agent.governance.policy import Policy
 from tests.cases import mixed_table, submit, write
 from tests.federation import Federation
@@ -42,13 +42,13 @@ class Sites:
         for name in tables:
             Path(f"{name}.state").mkdir()
 
-    def run(self, job, name="first", **errand):
+    def run(self, job, name="first", **context):
         self._agents = {site: self._agent(site) for site in self.sites}
-        return execute(job, self, quiet, Errand(name, **errand))
+        return execute(job, self, quiet, JobContext(name, **context))
 
     def _agent(self, site):
         member, policy = self.federation.member(site), Policy.read(f"{site}.toml")
-        return Agent(member.identity, lambda: Terms(member.roster.signers, policy, {"": b""}), policy.state)
+        return Agent(member.identity, lambda: OperatorSettings(member.roster.signers, policy, {"": b""}), policy.state)
 
     def call(self, requests):
         replies = {site: self._agents[site].handle(request) for site, request in requests.items()}
@@ -269,7 +269,7 @@ def test_picks_are_resumed_only_on_unchanged_data(monkeypatch):
     agents = InlineTransport({file.stem: Policy(file, "id", ["y"]) for file in files})
 
     def rank():
-        return execute(Rank(label="y"), agents, quiet, Errand(checkpoint=Path("ranking.json")))
+        return execute(Rank(label="y"), agents, quiet, JobContext(checkpoint=Path("ranking.json")))
 
     assert rank() == rank()
     assert len(restored) == 1

@@ -15,7 +15,7 @@ import pytest
 from colonnade import Budget, ColonnadeError, Rank, Run, Simulation, Train
 from coordinator.linear import rounds
 from protocol.aggregates import gradients, pairs, products
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from site_agent import scratch
 from site_agent.linear import design
 from site_agent.ranking import shards
@@ -170,7 +170,7 @@ def test_a_pass_over_some_of_the_columns_gives_their_gradients(seed):
         products.Encoder(key, layout, site, own, weights, np.empty(own.size, np.uint64))
         for site, own in enumerate(np.split(columns, [7, 7, 11]))
     ]
-    replies = [gradients.encode(key, Seat(site, 4), encoders[site], shares[:, site], models) for site in range(4)]
+    replies = [gradients.encode(key, PartyIndex(site, 4), encoders[site], shares[:, site], models) for site in range(4)]
     uploads = list(zip(*(each.uploads for each in encoders), strict=True))
     for found, model, row in zip(gradients.decode(layout, uploads, replies, models), models, weights, strict=True):
         assert found == pytest.approx([row.mean(), *columns[model] @ row / layout.rows], abs=1e-7)

@@ -12,7 +12,7 @@ from colonnade.files import runs
 from coordinator.ranking import checkpoint
 from protocol.host import storage
 from site_agent.governance.ledger import Ledger
-from site_agent.linear.models import Shelf
+from site_agent.linear.models import ModelStore
 from tests import pooled
 from tests.cases import row_sets
 from tests.federation import Federation
@@ -70,6 +70,6 @@ def test_the_state_of_a_site_and_of_the_coordinator_opens_and_carries_on():
 def test_an_approval_still_names_the_stored_model_after_it_is_stored_again():
     [release] = [each.subject for each in Ledger(Path("a.state")).pending() if "scores" in each.request]
     [file] = Path("a.state/models").iterdir()
-    store = Shelf(file.parent)
+    store = ModelStore(file.parent)
     store.put(store.get(file.stem))
     assert store.digest(file.stem) == release.model

@@ -13,7 +13,7 @@ import xlsxwriter
 
 from colonnade import ColonnadeError, Rank, inspect, split
 from site_agent.reading import delimited
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from tests.cases import mixed_table, submit, write
 from tests.test_reading import column, opened, values
@@ -21,21 +21,21 @@ from tests.test_reading import column, opened, values
 DAY = timedelta(1)
 
 
-def at(path, **spelling):
-    return open_table(Path(path), "id", "", Spelling(**spelling))
+def at(path, **parsing):
+    return open_table(Path(path), "id", "", ParseOptions(**parsing))
 
 
-def typed(cells, **spelling):
+def typed(cells, **parsing):
     table = pa.table({"id": range(len(cells)), "x": cells})
-    return values(open_table(table, "id", "", Spelling(**spelling)), "x")
+    return values(open_table(table, "id", "", ParseOptions(**parsing)), "x")
 
 
 def days(*moments):
     return pytest.approx([(moment - datetime(1970, 1, 1)) / DAY for moment in moments], abs=1e-7, rel=0)
 
 
-def ids(*cells, **spelling):
-    return opened("id;x\n" + "".join(f"{cell};1\n" for cell in cells), **spelling).ids("id").to_pylist()
+def ids(*cells, **parsing):
+    return opened("id;x\n" + "".join(f"{cell};1\n" for cell in cells), **parsing).ids("id").to_pylist()
 
 
 @pytest.mark.parametrize("path", ["t/part.parquet", "t"])

@@ -150,8 +150,8 @@ def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> 
     policy, own = (sites.policy, by_site(sites.sites)) if isinstance(sites, SiteFiles) else (None, {})
     if file:
         id = next(iter(sites.id.values())) if isinstance(sites.id, Mapping) else sites.id or "id"
-        return Truth.read([(file, id, replace(Rules.read(policy).spelling, header=(), skip_rows=None))], label)
-    tables = ((each, for_site(sites.id or "id", name), Rules.read(policy, name).spelling) for name, each in own.items())
+        return Truth.read([(file, id, replace(Rules.read(policy).parsing, header=(), skip_rows=None))], label)
+    tables = ((each, for_site(sites.id or "id", name), Rules.read(policy, name).parsing) for name, each in own.items())
     return Truth.read(tables, label)
 
 

@@ -32,10 +32,10 @@ def serve(
     member = Member.read(federation, key, "coordinator")
     address = Address.parse(listen) if listen else member.roster.address.for_listening()
     from coordinator.service import server  # Only now, so that a mistake shows at once.
-    from coordinator.service.connections import Patience
+    from coordinator.service.connections import Timeouts
 
     folder = Path(state or Path(key).with_name(f"{Path(key).stem}.state"))
-    asyncio.run(server.serve(member, address, folder, Patience(wait, step_limit)))
+    asyncio.run(server.serve(member, address, folder, Timeouts(wait, step_limit)))
 
 
 class Site:
@@ -50,14 +50,14 @@ class Site:
         assert policy.state
         with storage.claim(policy.state), ExitStack() as running:
             from colonnade.engines.quiet_ray import joined, quiet_ray
-            from colonnade.engines.workers import RayCrew
-            from site_agent.client import Attendant
+            from colonnade.engines.workers import RayWorkerPool
+            from site_agent.client import SiteClient
 
             running.enter_context(without_spinning())
             if workers := policy.rules.workers:
                 running.enter_context(joined(policy.cluster) if policy.cluster else quiet_ray(workers))
-            Attendant(
-                member, os.fspath(federation), self._file, policy.state, RayCrew(workers) if workers else None
+            SiteClient(
+                member, os.fspath(federation), self._file, policy.state, RayWorkerPool(workers) if workers else None
             ).attend()
 
     def pending(self) -> list["Pending"]:

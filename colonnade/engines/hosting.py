@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from colonnade.engines.workers import RayCrew
+from colonnade.engines.workers import RayWorkerPool
 from protocol.crypto.handshake import Identity, Signers
-from site_agent.agent import Agent, Terms
+from site_agent.agent import Agent, OperatorSettings
 from site_agent.governance.policy import Policy
 
 
@@ -18,9 +18,9 @@ class SimulatedSite:
         return self._identity.public_key
 
     def enrol(self, roster: Signers, analyst: bytes, workers: int = 0) -> None:
-        crew = RayCrew(workers) if workers else None
+        pool = RayWorkerPool(workers) if workers else None
         self._agent = Agent(
-            self._identity, lambda: Terms(roster, self._policy, {"": analyst}), self._policy.state, crew
+            self._identity, lambda: OperatorSettings(roster, self._policy, {"": analyst}), self._policy.state, pool
         )
 
     def handle(self, request: bytes) -> bytes:

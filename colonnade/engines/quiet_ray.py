@@ -92,7 +92,7 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
         stack.enter_context(_replaced(ray._private.worker, "_worker_logs_enabled", False))
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
-        (errand := threading.Thread(target=meanwhile, daemon=True)).start()
+        (context := threading.Thread(target=meanwhile, daemon=True)).start()
         with _uninterrupted(), starting():
             ray.init(
                 address="local",
@@ -108,7 +108,7 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
                 },
             )
             started += (child for child in psutil.Process().children() if child not in others)
-        errand.join()
+        context.join()
         yield
 
 

@@ -54,7 +54,7 @@ def _started(workers: int) -> list[Any]:
     ]
 
 
-class RayCrew:
+class RayWorkerPool:
     """Ray must be running by the first call."""
 
     def __init__(self, size: int) -> None:

@@ -35,7 +35,7 @@ def read_catalog(table: Source, policy: Settings | None = None) -> list[Variant]
 
 
 def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
-    table = open_table(source, "feature", "a catalog names its features there", replace(rules.spelling, skip_rows=None))
+    table = open_table(source, "feature", "a catalog names its features there", replace(rules.parsing, skip_rows=None))
     fixed = {role: table.find(role) for role in _FIXED}
     fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}
@@ -76,16 +76,16 @@ def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
 
 def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list[Any] | None:
     """Numbers, text such as "1.5 GB", and None for a gap. None for a column of remarks, unless `strict`."""
-    cells = words_of(table.text(name), table.spelling)
+    cells = words_of(table.text(name), table.parsing)
     parts = pc.extract_regex(cells, _WITH_UNIT)
     known = [] if strict else [unit for unit in parts.field("unit").unique().to_pylist() if unit and unit_named(unit)]
     has_unit = pc.is_in(parts.field("unit"), pa.array(known, cells.type))
     bare = pc.if_else(has_unit, parts.field("number"), cells)
-    if (values := numbers(name, bare, table.spelling)) is not None and (strict or name not in table.spelling.text):
+    if (values := numbers(name, bare, table.parsing)) is not None and (strict or name not in table.parsing.text):
         units = pc.if_else(has_unit, parts.field("unit"), "").to_pylist()
         return [f"{value!r} {unit}" if unit else value for value, unit in zip(values.to_pylist(), units, strict=True)]
     fits = pc.match_substring_regex(without_units(bare), ANY_NUMBER)
-    if not strict and (name in table.spelling.text or pc.mean(fits).as_py() < 0.5):
+    if not strict and (name in table.parsing.text or pc.mean(fits).as_py() < 0.5):
         return None
     if (row := pc.index(fits, False).as_py()) < 0:
         raise ColonnadeError(f"column {name!r} has both decimal points and decimal commas; use one kind")

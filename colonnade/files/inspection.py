@@ -15,7 +15,7 @@ from protocol.host import settings
 from protocol.patterns import matching
 from site_agent.governance.policy import Policy, Rules, Settings, id_of
 from site_agent.linear.encoding import Encoding
-from site_agent.reading.cells import Column, Text, gaps_of, holds_dates, holds_durations
+from site_agent.reading.cells import Column, Text, holds_dates, holds_durations, is_missing
 from site_agent.reading.table import NoKeyError, Table, open_table, stem_of
 from site_agent.reading.words import named
 from site_agent.rows.id_forms import form_of
@@ -61,14 +61,14 @@ def inspect(
     `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
     """
     terms, label = _terms(table, id, policy), None if label is None else str(label)
-    spelling = terms.rules.spelling.overruled(
+    parsing = terms.rules.parsing.overruled(
         header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format
     )
     try:
-        opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", spelling), list[str]()
+        opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", parsing), list[str]()
     except NoKeyError as error:
         # A table that is yet to be split needs no ID.
-        opened, problems = open_table(terms.data, "", "", spelling), [str(error)] * bool(id is not None or terms.state)
+        opened, problems = open_table(terms.data, "", "", parsing), [str(error)] * bool(id is not None or terms.state)
     if opened.key(terms.id) is None and not problems:
         opened = replace(
             opened,
@@ -118,18 +118,18 @@ def _id(table: Table, name: str, terms: Policy) -> Inspected:
 
 def _column(table: Table, name: str, role: str, rules: Rules) -> Inspected:
     [column] = table.read([name])
-    gaps = gaps_of(column)
+    gaps = is_missing(column)
     present = column[np.flatnonzero(~gaps)]
     distinct = len(np.unique(present.codes if isinstance(present, Text) else present))
-    dated = distinct and not isinstance(column, Text) and holds_dates(table.load([name])[0], table.spelling)
+    dated = distinct and not isinstance(column, Text) and holds_dates(table.load([name])[0], table.parsing)
     kind = "text" if isinstance(column, Text) else "date" if dated else "number"
-    kind = "duration" if dated and holds_durations(table.load([name])[0], table.spelling) else kind
+    kind = "duration" if dated and holds_durations(table.load([name])[0], table.parsing) else kind
     remarks = [_range(present, kind)] if distinct else []
     if isinstance(column, Text) and column.mostly_numbers:
         remarks.append("mostly numbers: if its words mean a missing number, list them under missing = [...]")
     if role == "label":
         cells = table.text(name)
-        labels = Labels.parse(name, cells.filter(known := labelled(name, cells, table.spelling)), table.spelling)
+        labels = Labels.parse(name, cells.filter(known := labelled(name, cells, table.parsing)), table.parsing)
         classes = labels.are_classes(name, np.arange(len(labels.values)), None)
         gaps, distinct = ~known, len(np.unique(labels.values))
         remarks.append(f"{distinct} classes" if classes else "a number to predict")

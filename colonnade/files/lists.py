@@ -6,7 +6,7 @@ from pathlib import Path
 from protocol.errors import ColonnadeError
 from protocol.host.settings import read_small
 from site_agent.reading.columnar import is_columnar
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from site_agent.reading.unpacking import decode
 from site_agent.reading.workbooks import WORKBOOK_SUFFIXES
@@ -23,6 +23,6 @@ def read_names(file: Path) -> list[str]:
     except csv.Error:
         raise ColonnadeError(f"{file} is not a list of names; put one on each line") from None
     if not plain or any("feature" in map(str.strip, name.casefold().split(";")) for name in names):
-        table = open_table(file, "feature", "name the features there", Spelling())
+        table = open_table(file, "feature", "name the features there", ParseOptions())
         names = table.text(table.find("feature") or "").to_pylist()
     return [name for name in names if name]

@@ -14,7 +14,7 @@ from colonnade.display.text import listed, printable
 from colonnade.files.spreadsheets import as_text
 from coordinator.api.results import RankResult, RunResult
 from protocol.errors import ColonnadeError
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from site_agent.reading.words import tidy
 
@@ -81,7 +81,7 @@ def _is_sheet(file: Path) -> bool:
 
 def _read(file: Path, result: RankResult) -> Review:
     try:
-        table = open_table(file, "feature", "keep the sheet's header", Spelling(sole_sheet=True), title="it")
+        table = open_table(file, "feature", "keep the sheet's header", ParseOptions(sole_sheet=True), title="it")
     except ColonnadeError as error:
         raise ColonnadeError(f"{file}: {error}") from None
     if not (decision := table.find("decision")):

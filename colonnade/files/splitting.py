@@ -39,11 +39,11 @@ def split(
     Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
     `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
     """
-    source, folder, spelling = source_of(table), Path(out), Rules.read(policy).spelling
+    source, folder, parsing = source_of(table), Path(out), Rules.read(policy).parsing
     check_free(folder)
     label = str(label)
-    spelling = spelling.overruled(header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
-    whole = open_table(source, label, "check --label", spelling, verbatim=True)
+    parsing = parsing.overruled(header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    whole = open_table(source, label, "check --label", parsing, verbatim=True)
     title = source.name if isinstance(source, Path) else "the table"
     label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
     if id is not None and not key:
@@ -77,12 +77,12 @@ def write_csv(table: pa.Table, path: Path) -> None:
 
 def _portable(table: Table, name: str, typed: bool) -> pa.Array | pa.ChunkedArray:
     """The cells as they are, but with ISO dates and decimal points, so that they need no setting to be read."""
-    cells, spelling = table.load([name])[0] if typed else table.text(name), table.spelling
-    if name in spelling.text:
+    cells, parsing = table.load([name])[0] if typed else table.text(name), table.parsing
+    if name in parsing.text:
         return cells
-    if (days := in_date_format(name, table.load([name])[0], spelling)) is not None:
+    if (days := in_date_format(name, table.load([name])[0], parsing)) is not None:
         return pc.round(pc.multiply(days, 86_400e3)).cast(pa.int64()).cast(pa.timestamp("ms"))
-    if not typed and spelling.decimal != "." and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
-        check_lists(name, words := words_of(cells, spelling), spelling)
-        return cells if (values := numbers(name, words, spelling)) is None else values
+    if not typed and parsing.decimal != "." and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
+        check_lists(name, words := words_of(cells, parsing), parsing)
+        return cells if (values := numbers(name, words, parsing)) is None else values
     return cells

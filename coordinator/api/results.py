@@ -118,7 +118,7 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
-class ThinPoint:
+class EliminationPoint:
     size: int
     validation: Metrics
 
@@ -179,7 +179,7 @@ class RunResult(RankResult):
     """The size chosen on the curve."""
     restored: Sequence[str]
     """The rest of the baseline, where that top falls clearly short without it."""
-    thinning: Sequence[ThinPoint]
+    thinning: Sequence[EliminationPoint]
     """Those features, less the weakest."""
     chosen: Sequence[str]
     splines: Sequence[str]

@@ -8,11 +8,11 @@ from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
 from protocol.errors import ColonnadeError
 
-_MOST_BENDS = 128  # Model columns. Time grows with the square of a model's width.
+_MOST_SPLINE_TERMS = 128  # Model columns. Time grows with the square of a model's width.
 
 
 @dataclass(frozen=True)
-class Lineup:
+class Candidates:
     survey: design.Survey
     ranked: list[Feature]
     """The top of the ranking."""
@@ -26,20 +26,20 @@ class Lineup:
         """In order of preference."""
         return list(dict.fromkeys([*self.ranked[: self.forced], *self.baseline, *self.ranked, *self.bends]))
 
-    def within(self, columns: design.Design) -> "Lineup":
+    def within(self, columns: design.Design) -> "Candidates":
         """Without the features that the sites have left out."""
         ranked, kept = columns.modelled(self.ranked), columns.modelled(self.ranked[: self.forced])
         baseline = columns.modelled(self.baseline)
-        return Lineup(self.survey, ranked or baseline, len(kept), baseline, columns.modelled(self.bends))
+        return Candidates(self.survey, ranked or baseline, len(kept), baseline, columns.modelled(self.bends))
 
     def bent(self, features: Sequence[Feature]) -> list[Feature]:
         """With the bends that are worth trying."""
         return [*features, *(feature.bends for feature in features if feature.bends in self.bends)]
 
 
-def line_up(
+def choose_candidates(
     federation: Federation, ranked: Sequence[Feature], keep: Sequence[Feature], baseline: Sequence[Feature], bends: bool
-) -> Lineup:
+) -> Candidates:
     """The baseline and the kept features have the first claim. The rest follow in order, each with its spline."""
     whole = list(dict.fromkeys([*ranked, *baseline]))
     survey = design.survey(federation, [*whole, *(feature.bends for feature in whole if bends)])
@@ -48,7 +48,7 @@ def line_up(
     taken = {feature: widths[feature] for feature in (*keep, *baseline)}
     if sum(taken.values()) > survey.cap:
         raise ColonnadeError(f"{rule}, and --baseline and --keep need {sum(taken.values())}; name fewer, or add rows")
-    for_bends = min(_MOST_BENDS, survey.cap // 3)
+    for_bends = min(_MOST_SPLINE_TERMS, survey.cap // 3)
 
     def take(feature: Feature, room: int = survey.cap) -> bool:
         if feature not in taken and widths[feature] <= min(room, survey.cap - sum(taken.values())):
@@ -80,4 +80,4 @@ def line_up(
     if too_wide:
         federation.note(f"Passed over, as {rule}: {', '.join(feature.name for feature in too_wide)}.")
     forced = sum(feature in keep for feature in top)
-    return Lineup(survey, top, forced, [feature for feature in baseline if widths[feature]], curved)
+    return Candidates(survey, top, forced, [feature for feature in baseline if widths[feature]], curved)

@@ -7,8 +7,16 @@ from itertools import chain, product
 import numpy as np
 
 from coordinator.api.jobs import Run
-from coordinator.api.results import Baseline, Contribution, CurvePoint, Diagnostics, RankResult, RunResult, ThinPoint
-from coordinator.discovery.candidates import line_up
+from coordinator.api.results import (
+    Baseline,
+    Contribution,
+    CurvePoint,
+    Diagnostics,
+    EliminationPoint,
+    RankResult,
+    RunResult,
+)
+from coordinator.discovery.candidates import choose_candidates
 from coordinator.linear import design
 from coordinator.linear.fitting import Fitter, wants_logistic
 from coordinator.linear.publishing import effects, publish
@@ -52,17 +60,19 @@ class Pruner:
         self._barred = {*ranked.drop, *(flag.feature for flag in ranked.flagged if flag.left_out)}
         self._today = federation.named(job.baseline)
         features = [offer.get(entry.feature) for entry in ranked.ranking]
-        lineup = line_up(federation, features, federation.named(job.keep), self._today, job.splines)
-        self._design = design.build(federation, lineup.survey, lineup.features, wants_logistic(federation, job))
-        self._lineup = lineup.within(self._design)
+        candidates = choose_candidates(federation, features, federation.named(job.keep), self._today, job.splines)
+        self._design = design.build(federation, candidates.survey, candidates.features, wants_logistic(federation, job))
+        self._candidates = candidates.within(self._design)
         self._fitter = Fitter(federation, self._design, job)
         self._trials: dict[tuple[frozenset[Feature], Penalty], _Trial] = {}
 
     def prune(self) -> RunResult:
-        federation, lineup = self._federation, self._lineup
-        sets = [lineup.ranked[:size] for size in pruning.sizes(len(lineup.ranked), max(lineup.forced, 1))]
-        self._try([each for features in ([], lineup.baseline, *sets) for each in (features, lineup.bent(features))])
-        curve = [self._try([features, lineup.bent(features)]) for features in sets]
+        federation, candidates = self._federation, self._candidates
+        sets = [candidates.ranked[:size] for size in pruning.sizes(len(candidates.ranked), max(candidates.forced, 1))]
+        self._try(
+            [each for features in ([], candidates.baseline, *sets) for each in (features, candidates.bent(features))]
+        )
+        curve = [self._try([features, candidates.bent(features)]) for features in sets]
         shown = self._training_rows_show_a_signal()
         choice = self._choose(sets, list(chain(*curve)), shown)
         if not choice.predictive and federation.clustering.wholly and self._training_rows < _FEW_GROUPS:
@@ -72,7 +82,7 @@ class Pruner:
             )
         top, thinning = self._thin(choice)
         chosen = self._settle(top, needs_splines=choice.bent)
-        finalists = [chosen, *([self._settle(lineup.baseline)] if self._today else [])]
+        finalists = [chosen, *([self._settle(candidates.baseline)] if self._today else [])]
         contributions = self._contributions(chosen.fitted, top)
 
         histograms = list(self._fitter.histograms([each.fitted for each in finalists], pb.TEST))
@@ -120,7 +130,9 @@ class Pruner:
     def _training_rows_show_a_signal(self) -> bool:
         """In a correlation or, where no line can use it, in the ranking."""
         columns, ranking = self._design, self._ranked.ranking
-        strongest = float(abs(columns.with_targets[columns.columns_of(self._lineup.bent(self._lineup.ranked))]).max())
+        strongest = float(
+            abs(columns.with_targets[columns.columns_of(self._candidates.bent(self._candidates.ranked))]).max()
+        )
         tries = max(len(self._federation.features.offered), len(columns.columns)) * len(columns.targets)
         bits, rows = max(max(each.relevance, each.relevance - each.redundancy) for each in ranking), self._training_rows
         linear = pruning.beyond_chance(strongest, rows, tries, self._federation.clustering.level)
@@ -130,7 +142,7 @@ class Pruner:
         """`trials` holds each set as it is, and then with splines."""
         predictive = self._predictive(trials, shown)
         best = list(product(sets, (False, True)))[pruning.smallest_adequate([trial.validation for trial in trials])]
-        head, bent = best if predictive else (self._lineup.ranked[: self._lineup.forced], False)
+        head, bent = best if predictive else (self._candidates.ranked[: self._candidates.forced], False)
         if restored := self._restored(head, bent, shown):
             return _Choice(head, restored, self._needs_splines([*head, *restored]), predictive=True)
         return _Choice(head, [], bent, predictive)
@@ -147,22 +159,22 @@ class Pruner:
 
     def _restored(self, head: list[Feature], bent: bool, shown: bool) -> list[Feature]:
         """The rest of the baseline, if the top falls short without it: a ranking misses what works only together."""
-        rest = [each for each in self._lineup.baseline if each not in head and each.name not in self._barred]
+        rest = [each for each in self._candidates.baseline if each not in head and each.name not in self._barred]
         if not rest:
             return []
         whole = [*head, *rest]
-        alone, *joined = self._try([self._lineup.bent(head) if bent else head, whole, self._lineup.bent(whole)])
+        alone, *joined = self._try([self._candidates.bent(head) if bent else head, whole, self._candidates.bent(whole)])
         falls_short = pruning.smallest_adequate([trial.validation for trial in (alone, *joined)]) > 0
         return rest if falls_short and self._predictive(joined, shown) else []
 
     def _needs_splines(self, features: list[Feature]) -> bool:
-        trials = self._try([features, self._lineup.bent(features)])
+        trials = self._try([features, self._candidates.bent(features)])
         return pruning.smallest_adequate([trial.validation for trial in trials]) > 0
 
-    def _thin(self, choice: _Choice) -> tuple[list[Feature], list[ThinPoint]]:
+    def _thin(self, choice: _Choice) -> tuple[list[Feature], list[EliminationPoint]]:
         """A ranking's top holds noise and near-copies too. They go, weakest first, while that costs next to nothing."""
-        shape: Callable[[list[Feature]], list[Feature]] = self._lineup.bent if choice.bent else list
-        head, smallest = [*choice.head, *choice.restored], max(self._lineup.forced, 1)
+        shape: Callable[[list[Feature]], list[Feature]] = self._candidates.bent if choice.bent else list
+        head, smallest = [*choice.head, *choice.restored], max(self._candidates.forced, 1)
         sizes = pruning.sizes(len(head), smallest)[:-1] if choice.restored else pruning.thinner(len(head), smallest)
         if not sizes:
             return head, []
@@ -171,15 +183,15 @@ class Pruner:
         gram = columns.gram[np.ix_(own, own)] + np.eye(len(own)) / columns.layout.rows
         groups = [np.searchsorted(own, columns.columns_of(shape([feature]))) for feature in head]
         coefficients = np.transpose([each.coefficients for each in whole.fitted.predictors])
-        order = pruning.weakest_first(gram, coefficients, groups, self._lineup.forced)
+        order = pruning.weakest_first(gram, coefficients, groups, self._candidates.forced)
         sets = [[each for k, each in enumerate(head) if k not in order[: len(head) - size]] for size in sizes]
         scores = [trial.validation for trial in self._try([*map(shape, sets)], parent=whole.fitted)]
         adequate = (each for each, score in zip(sets, scores, strict=True) if pruning.as_good(score, whole.validation))
-        return next(adequate, head), [*map(ThinPoint, sizes, scores)]
+        return next(adequate, head), [*map(EliminationPoint, sizes, scores)]
 
     def _settle(self, features: Sequence[Feature], needs_splines: bool = False) -> _Trial:
         """Decide on splines, then on the penalty, and fit in full."""
-        line, bent = self._try([features, self._lineup.bent(features)])
+        line, bent = self._try([features, self._candidates.bent(features)])
         better = (bent if needs_splines or self._evidence(bent, line) > _FOR_SPLINES else line).fitted
         [fitted] = self._fitter.fit([(better.features, self._fitter.penalty_for(better.features))], parent=better)
         if self._design.logistic and fitted.penalty == better.penalty:

@@ -83,7 +83,7 @@ def _pick(
 ) -> Ranking:
     values, places = np.array([relevance.values[feature] for feature in features]), places_of(features)
     ranking = Ranking(values, job.top, CRITERIA[job.criterion], [*map(features.index, keep)])
-    checkpoint = Checkpoint(federation.sites.errand.checkpoint, federation.editions, ranking)
+    checkpoint = Checkpoint(federation.sites.context.checkpoint, federation.editions, ranking)
     while len(wanted := ranking.advance()):
         checkpoint.save()
         federation.sites.progress("Ranking", len(ranking.picks), ranking.top)

@@ -107,7 +107,7 @@ def try_out(sites: Sites, job: Check) -> CheckResult:
 def _open(sites: Sites, job: Job) -> list[pb.Opened]:
     sites.progress("Reading and aligning rows", 0, 0)
     agree_key(sites)
-    request = pb.Open(label=job.label, id=sites.errand.id, split=job.split)
+    request = pb.Open(label=job.label, id=sites.context.id, split=job.split)
     opened = [reply.opened for reply in sites.ask_all(pb.Request(open=request))]
     holders = _holders(opened)
     everyone = ", ".join(sites.names)
@@ -219,7 +219,7 @@ def coverage(names: Sequence[str], opened: Sequence[pb.Opened]) -> list[Coverage
 
 def agree_key(sites: Sites) -> None:
     """Relay the handshake. The key itself never passes through here."""
-    greeting = pb.Greet(nonce=secrets.token_bytes(16), job=sites.errand.job, analyst=sites.errand.analyst)
+    greeting = pb.Greet(nonce=secrets.token_bytes(16), job=sites.context.job, analyst=sites.context.analyst)
     greetings = sites.ask_all(pb.Request(greet=greeting))
     offers = {name: reply.offer for name, reply in zip(sites.names, greetings, strict=True)}
     replies = sites.ask_all(pb.Request(introduce=pb.Introduce(offers=offers)))

@@ -26,11 +26,11 @@ class Feature:
     @property
     def bends(self) -> "Feature":
         """Of a whole column. They go by its name."""
-        return replace(self, column=columns.bends_of(self.column))
+        return replace(self, column=columns.spline_of(self.column))
 
     @property
     def is_spline(self) -> bool:
-        return self.form == columns.BENDS
+        return self.form == columns.SPLINE
 
     @property
     def form(self) -> int:

@@ -91,7 +91,7 @@ class Selector:
         joint = self._blank and problem.budget.gains == "joint"
         gains = self._worth(given, relevance) if joint else given + relevance
         sites.progress("Selecting", 0, 0)
-        selection = sites.errand.aside(plan, problem, gains)
+        selection = sites.context.aside(plan, problem, gains)
         rows = ((problem.catalog[row], feature) for row, feature in self._at_sites.items())
         return confirm(self._federation, self._job, selection, {(row.feature, row.variant): f for row, f in rows})
 

@@ -95,9 +95,9 @@ class Problem:
         return self.costs[resource].total(rows)
 
     def _feature(self, given: str) -> int:
-        for spelling in (str, str.casefold, lambda name: name.partition(".")[2].casefold()):
-            wanted = given.strip() if spelling is str else given.strip().casefold()
-            if len(found := [name for name in self.numbers if spelling(name) == wanted]) > 1:
+        for normalised in (str, str.casefold, lambda name: name.partition(".")[2].casefold()):
+            wanted = given.strip() if normalised is str else given.strip().casefold()
+            if len(found := [name for name in self.numbers if normalised(name) == wanted]) > 1:
                 raise ColonnadeError(f"the feature name {given!r} is ambiguous; write {' or '.join(found[:5])}")
             if found:
                 return self.numbers[found[0]]

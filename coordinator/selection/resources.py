@@ -39,9 +39,9 @@ class Resources:
         return {k: each.dimension for k, each in self._columns.items() if each.dimension and not each.unit.dimension}
 
     def find(self, given: str) -> str | None:
-        for spelling in (str, str.casefold):
+        for normalised in (str, str.casefold):
             for name in self._columns:
-                if spelling(given.strip()) in map(spelling, (name, units.in_name(name)[0])):
+                if normalised(given.strip()) in map(normalised, (name, units.in_name(name)[0])):
                     return name
         return None
 

@@ -35,7 +35,7 @@ class ReplacedError(ColonnadeError):
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """In seconds."""
 
     absence: float
@@ -87,9 +87,9 @@ class Line:
         return answer is not None
 
 
-class Switchboard:
-    def __init__(self, sites: Mapping[str, Party], patience: Patience) -> None:
-        self.sites, self.patience = sites, patience
+class SiteConnections:
+    def __init__(self, sites: Mapping[str, Party], timeouts: Timeouts) -> None:
+        self.sites, self.timeouts = sites, timeouts
         self.lines: dict[str, Line] = {}
         self.turned_away: dict[str, str] = {}
         """Why each absent site's last call was refused, if it was."""
@@ -132,10 +132,10 @@ class Switchboard:
             if processes.setdefault(site, line.hello.process) != line.hello.process:
                 raise SiteRestartedError(site)
             try:
-                reply = await asyncio.wait_for(line.ask(request), self.patience.step)
+                reply = await asyncio.wait_for(line.ask(request), self.timeouts.step)
             except TimeoutError:
                 raise ColonnadeError(
-                    f"site {site} is connected, but gave no answer in {self.patience.step:g} s; "
+                    f"site {site} is connected, but gave no answer in {self.timeouts.step:g} s; "
                     "its operator should look at it, or the coordinator's raise --step-limit"
                 ) from None
             if reply is not None:
@@ -150,12 +150,12 @@ class Switchboard:
     async def _line(self, site: str) -> Line:
         self.sites[site].check_dates()
         try:
-            async with asyncio.timeout(self.patience.absence), self._arrivals:
+            async with asyncio.timeout(self.timeouts.absence), self._arrivals:
                 await self._arrivals.wait_for(lambda: site in self.lines and not self.lines[site].ended.done())
         except TimeoutError:
             away = ", ".join(name for name in self.sites if name != site and name not in self.lines)
             raise ColonnadeError(
-                f"site {site} has been away for {self.patience.absence:g} s"
+                f"site {site} has been away for {self.timeouts.absence:g} s"
                 + (f" (not connected either: {away})" if away else "")
                 + f"; {self.absence(site)}"
             ) from None
@@ -165,9 +165,9 @@ class Switchboard:
 class Conference:
     """The `Transport` of one session. The job's thread calls it, and the event loop does the waiting."""
 
-    def __init__(self, switchboard: Switchboard, waiting: Callable[[str], None]) -> None:
-        self.sites = list(switchboard.sites)
-        self._switchboard, self._waiting = switchboard, waiting
+    def __init__(self, connections: SiteConnections, waiting: Callable[[str], None]) -> None:
+        self.sites = list(connections.sites)
+        self._connections, self._waiting = connections, waiting
         self._loop = asyncio.get_running_loop()
         self._processes: dict[str, bytes] = {}
         self._asked: dict[str, asyncio.Task[bytes]] = {}
@@ -186,8 +186,8 @@ class Conference:
     async def _call(self, requests: Mapping[str, bytes]) -> dict[str, bytes]:
         if self._over:
             raise asyncio.CancelledError
-        board, start, refusals = self._switchboard, self._loop.time(), dict[str, str]()
-        asked = {site: asyncio.create_task(board.ask(site, requests[site], self._processes)) for site in requests}
+        connections, start, refusals = self._connections, self._loop.time(), dict[str, str]()
+        asked = {site: asyncio.create_task(connections.ask(site, requests[site], self._processes)) for site in requests}
         self._asked = asked
         while (await asyncio.wait(asked.values(), timeout=1, return_when=asyncio.FIRST_EXCEPTION))[1]:
             replies = {site: task.result() for site, task in asked.items() if task.done()}
@@ -195,8 +195,8 @@ class Conference:
             if refusals:
                 raise refused(_refusals(replies))
             refusals = _refusals(replies)
-            if away := [site for site in asked if site not in replies and site not in board.lines]:
-                self._waiting(f"Waiting up to {board.patience.absence:g} s for {', '.join(away)} to connect")
+            if away := [site for site in asked if site not in replies and site not in connections.lines]:
+                self._waiting(f"Waiting up to {connections.timeouts.absence:g} s for {', '.join(away)} to connect")
             elif self._loop.time() - start > _SECONDS_UNTIL_SLOW:
                 self._waiting(f"Waiting for {', '.join(site for site in asked if site not in replies)} to answer")
             else:

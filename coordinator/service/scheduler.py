@@ -19,9 +19,9 @@ from typing import Any, NoReturn
 from coordinator.api.jobs import Job, Predict, Run, Select
 from coordinator.background import aside
 from coordinator.execute import execute
-from coordinator.service.connections import Conference, SiteRestartedError, Switchboard
+from coordinator.service.connections import Conference, SiteConnections, SiteRestartedError
 from coordinator.service.submissions import Delivery, JobStatus, State, Submission
-from coordinator.sites import Errand
+from coordinator.sites import JobContext
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 
@@ -34,7 +34,7 @@ _SCORES_EACH = 4  # Results that wait for one analyst.
 
 
 @dataclass
-class Ticket:
+class JobRecord:
     folder: Path
     status: JobStatus
     step: tuple[str, int, int] = ("Starting", 0, 0)
@@ -57,121 +57,121 @@ class Ticket:
 
 
 class Scheduler:
-    def __init__(self, folder: Path, switchboard: Switchboard, analysts: Container[str]) -> None:
-        self._folder, self._switchboard = folder, switchboard
-        self._tickets: dict[str, Ticket] = {}
+    def __init__(self, folder: Path, connections: SiteConnections, analysts: Container[str]) -> None:
+        self._folder, self._connections = folder, connections
+        self._records: dict[str, JobRecord] = {}
         self._scores: dict[str, Delivery] = {}
-        self._queue = asyncio.Queue[Ticket]()
-        stored = [Ticket(each, status) for each in folder.glob("job-*/") if (status := _stored_status(each))]
-        for ticket in sorted(stored, key=lambda ticket: ticket.status.submitted):
-            if not ticket.status.ended and not (ticket.folder / "submission.json").exists():
-                ticket.end("cancelled")
-            elif not ticket.status.ended and ticket.status.analyst not in analysts:
-                ticket.end("failed", "its analyst is no longer in the federation")
-            self._enter(ticket)
+        self._queue = asyncio.Queue[JobRecord]()
+        stored = [JobRecord(each, status) for each in folder.glob("job-*/") if (status := _stored_status(each))]
+        for record in sorted(stored, key=lambda record: record.status.submitted):
+            if not record.status.ended and not (record.folder / "submission.json").exists():
+                record.end("cancelled")
+            elif not record.status.ended and record.status.analyst not in analysts:
+                record.end("failed", "its analyst is no longer in the federation")
+            self._enter(record)
 
-    def submit(self, analyst: str, submission: Submission) -> Ticket:
-        if submission.name in self._tickets:
-            return self.ticket(analyst, submission.name)
-        if sum(not ticket.status.ended for ticket in self.tickets(analyst)) >= MAX_UNFINISHED:
+    def submit(self, analyst: str, submission: Submission) -> JobRecord:
+        if submission.name in self._records:
+            return self.record(analyst, submission.name)
+        if sum(not record.status.ended for record in self.records(analyst)) >= MAX_UNFINISHED:
             raise ColonnadeError(f"you have {MAX_UNFINISHED} jobs waiting; let some finish, or cancel them")
         status = JobStatus(
             submission.name, analyst, submission.command, submission.settings.get("label", ""), storage.now()
         )
-        ticket = Ticket(self._folder / f"job-{submission.name}", status)
-        ticket.folder.mkdir(exist_ok=True)
-        storage.save(ticket.folder / "submission.json", submission)
-        ticket.change()
-        storage.save(ticket.folder / "receipt.json", status)
+        record = JobRecord(self._folder / f"job-{submission.name}", status)
+        record.folder.mkdir(exist_ok=True)
+        storage.save(record.folder / "submission.json", submission)
+        record.change()
+        storage.save(record.folder / "receipt.json", status)
         _log.info("Job %s: %s, for analyst %s", status.name, status.command, analyst)
-        self._enter(ticket)
-        return ticket
+        self._enter(record)
+        return record
 
-    def tickets(self, analyst: str | None) -> list[Ticket]:
+    def records(self, analyst: str | None) -> list[JobRecord]:
         """None stands for the coordinator's operator, who sees every job."""
-        return [ticket for ticket in self._tickets.values() if analyst in (None, ticket.status.analyst)]
+        return [record for record in self._records.values() if analyst in (None, record.status.analyst)]
 
-    def ticket(self, analyst: str | None, name: str) -> Ticket:
-        ticket = self._tickets.get(name)
-        if ticket and analyst and not ticket.status.analyst:
-            raise ColonnadeError(f"job {name}: {ticket.status.detail}")
-        if ticket is None or analyst not in (None, ticket.status.analyst):
+    def record(self, analyst: str | None, name: str) -> JobRecord:
+        record = self._records.get(name)
+        if record and analyst and not record.status.analyst:
+            raise ColonnadeError(f"job {name}: {record.status.detail}")
+        if record is None or analyst not in (None, record.status.analyst):
             raise ColonnadeError(f"you have no job {name[:40]!r}; see `colonnade jobs list`")
-        return ticket
+        return record
 
-    def report(self, ticket: Ticket) -> JobStatus:
+    def report(self, record: JobRecord) -> JobStatus:
         """The stored status, with what is going on right now."""
-        if ticket.status.ended:
-            return ticket.status
-        if ticket.work:
-            step, done, total = ticket.step
-            return replace(ticket.status, detail=ticket.waiting or step, done=done, total=total)
-        unfinished = [other for other in self._tickets.values() if not other.status.ended]
-        ahead = unfinished.index(ticket)
-        return replace(ticket.status, detail=f"Queued behind {ahead} job{'s' * (ahead > 1)}" if ahead else "Starting")
+        if record.status.ended:
+            return record.status
+        if record.work:
+            step, done, total = record.step
+            return replace(record.status, detail=record.waiting or step, done=done, total=total)
+        unfinished = [other for other in self._records.values() if not other.status.ended]
+        ahead = unfinished.index(record)
+        return replace(record.status, detail=f"Queued behind {ahead} job{'s' * (ahead > 1)}" if ahead else "Starting")
 
-    def delivery(self, ticket: Ticket) -> Delivery:
-        if ticket.status.state != "done":
-            raise ColonnadeError(f"job {ticket.status.name} is {ticket.status.state}, so it has no result")
-        if ticket.status.command != "predict":
-            return storage.load(ticket.folder / "delivery.json", Delivery)
-        if ticket.status.name not in self._scores:
+    def delivery(self, record: JobRecord) -> Delivery:
+        if record.status.state != "done":
+            raise ColonnadeError(f"job {record.status.name} is {record.status.state}, so it has no result")
+        if record.status.command != "predict":
+            return storage.load(record.folder / "delivery.json", Delivery)
+        if record.status.name not in self._scores:
             raise ColonnadeError("scores wait for an hour, or until newer ones come or a restart; run `predict` again")
-        return self._scores[ticket.status.name]
+        return self._scores[record.status.name]
 
-    def cancel(self, ticket: Ticket) -> None:
-        if not ticket.status.ended:
-            (ticket.folder / "submission.json").unlink(missing_ok=True)  # This holds even on a full disk.
-            ticket.end("cancelled")
-            if ticket.work:
-                ticket.work.cancel()
+    def cancel(self, record: JobRecord) -> None:
+        if not record.status.ended:
+            (record.folder / "submission.json").unlink(missing_ok=True)  # This holds even on a full disk.
+            record.end("cancelled")
+            if record.work:
+                record.work.cancel()
 
     async def run(self) -> NoReturn:
         while True:
-            ticket = await self._queue.get()
-            if not ticket.status.ended:
-                ticket.work = asyncio.create_task(self._see_through(ticket))
-                await asyncio.wait([ticket.work])
-                self._switchboard.dismiss()
+            record = await self._queue.get()
+            if not record.status.ended:
+                record.work = asyncio.create_task(self._see_through(record))
+                await asyncio.wait([record.work])
+                self._connections.dismiss()
 
-    def _enter(self, ticket: Ticket) -> None:
-        self._tickets[ticket.status.name] = ticket
-        if not ticket.status.ended:
-            self._queue.put_nowait(ticket)
+    def _enter(self, record: JobRecord) -> None:
+        self._records[record.status.name] = record
+        if not record.status.ended:
+            self._queue.put_nowait(record)
 
-    async def _see_through(self, ticket: Ticket) -> None:
+    async def _see_through(self, record: JobRecord) -> None:
         try:
-            submission = storage.load(ticket.folder / "submission.json", Submission)
-            delivery = Delivery(submission, asdict(await self._persevere(ticket, submission)))
+            submission = storage.load(record.folder / "submission.json", Submission)
+            delivery = Delivery(submission, asdict(await self._persevere(record, submission)))
             if submission.command == "predict":
-                self._hold(ticket, delivery)
+                self._hold(record, delivery)
             else:
-                storage.save(ticket.folder / "delivery.json", delivery)
-            ticket.end("done")
+                storage.save(record.folder / "delivery.json", delivery)
+            record.end("done")
         except Exception as error:
-            ticket.end("failed", explain(error))
+            record.end("failed", explain(error))
 
-    def _hold(self, ticket: Ticket, delivery: Delivery) -> None:
-        self._scores[ticket.status.name] = delivery
-        own = [name for name in self._scores if self._tickets[name].status.analyst == ticket.status.analyst]
+    def _hold(self, record: JobRecord, delivery: Delivery) -> None:
+        self._scores[record.status.name] = delivery
+        own = [name for name in self._scores if self._records[name].status.analyst == record.status.analyst]
         for name in own[:-_SCORES_EACH]:
             del self._scores[name]
-        asyncio.get_running_loop().call_later(_SCORES_WAIT, self._scores.pop, ticket.status.name, None)
+        asyncio.get_running_loop().call_later(_SCORES_WAIT, self._scores.pop, record.status.name, None)
 
-    async def _persevere(self, ticket: Ticket, submission: Submission) -> Any:
+    async def _persevere(self, record: JobRecord, submission: Submission) -> Any:
         job = self._within_limits(submission.content())
-        selecting = partial(aside, ticket.ended.is_set)
-        errand = Errand(
-            submission.name, ticket.status.analyst, submission.id, ticket.folder / "ranking.json", selecting
+        selecting = partial(aside, record.ended.is_set)
+        context = JobContext(
+            submission.name, record.status.analyst, submission.id, record.folder / "ranking.json", selecting
         )
         culprit = "the coordinator"
-        while ticket.status.starts < MAX_STARTS:
-            ticket.change(state="running", starts=ticket.status.starts + 1)
-            conference = Conference(self._switchboard, lambda text: setattr(ticket, "waiting", text))
+        while record.status.starts < MAX_STARTS:
+            record.change(state="running", starts=record.status.starts + 1)
+            conference = Conference(self._connections, lambda text: setattr(record, "waiting", text))
             # A thread of its own, since a cancelled job's may be in the middle of a long computation.
             thread = ThreadPoolExecutor(1, "job")
             try:
-                work = thread.submit(execute, job, conference, lambda *step: setattr(ticket, "step", step), errand)
+                work = thread.submit(execute, job, conference, lambda *step: setattr(record, "step", step), context)
                 return await asyncio.wrap_future(work)
             except SiteRestartedError as site:
                 culprit = f"site {site}"
@@ -186,7 +186,7 @@ class Scheduler:
     def _within_limits(self, job: Job | Predict) -> Job | Predict:
         """A hard solve must not hold up the queue for ever. Stopped early, it reports its gap."""
         if isinstance(job, Run | Select) and job.budget:
-            limits = [limit for limit in (job.budget.time_limit, self._switchboard.patience.step) if limit is not None]
+            limits = [limit for limit in (job.budget.time_limit, self._connections.timeouts.step) if limit is not None]
             return replace(job, budget=replace(job.budget, time_limit=min(limits)))
         return job
 

@@ -15,8 +15,8 @@ from cryptography import x509
 from google.protobuf.message import DecodeError, Message
 
 from coordinator.service import submissions
-from coordinator.service.connections import Line, Patience, ReplacedError, Switchboard
-from coordinator.service.scheduler import Scheduler, Ticket, explain
+from coordinator.service.connections import Line, ReplacedError, SiteConnections, Timeouts
+from coordinator.service.scheduler import JobRecord, Scheduler, explain
 from protocol import service_pb2
 from protocol.errors import ColonnadeError
 from protocol.host import storage
@@ -31,13 +31,13 @@ _REPORTS_PER_WATCH = 200  # Then the analyst asks again, and so can tell a long 
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
-async def serve(coordinator: Member, listen: Address, folder: Path, patience: Patience) -> NoReturn:
+async def serve(coordinator: Member, listen: Address, folder: Path, timeouts: Timeouts) -> NoReturn:
     """There is no orderly shutdown to get wrong: killed at any moment, it carries on when it is started again."""
     with storage.claim(folder):
-        switchboard = Switchboard(coordinator.roster.having("site"), patience)
-        scheduler = Scheduler(folder, switchboard, coordinator.roster.having("analyst"))
+        connections = SiteConnections(coordinator.roster.having("site"), timeouts)
+        scheduler = Scheduler(folder, connections, coordinator.roster.having("analyst"))
         server = grpc.aio.server(options=calls.SERVER_OPTIONS)
-        server.add_generic_rpc_handlers([Service(coordinator.roster, switchboard, scheduler).handler()])
+        server.add_generic_rpc_handlers([Service(coordinator.roster, connections, scheduler).handler()])
         try:
             server.add_secure_port(str(listen), calls.server_credentials(coordinator))
         except RuntimeError:
@@ -69,8 +69,8 @@ class Call:
 
 
 class Service:
-    def __init__(self, roster: Roster, switchboard: Switchboard, scheduler: Scheduler) -> None:
-        self._roster, self._switchboard, self._scheduler = roster, switchboard, scheduler
+    def __init__(self, roster: Roster, connections: SiteConnections, scheduler: Scheduler) -> None:
+        self._roster, self._connections, self._scheduler = roster, connections, scheduler
         self._parties = {party.certificate: party for party in roster.parties}
         self._uploading = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
@@ -107,7 +107,7 @@ class Service:
             reason = explain(error)
         _log.info("Refused %s: %r", party or context.peer(), reason)
         if party and [party.role] == roles == ["site"] and code is not grpc.StatusCode.ALREADY_EXISTS:
-            self._switchboard.turned_away[party.name] = reason
+            self._connections.turned_away[party.name] = reason
         with suppress(grpc.aio.InternalError):
             await context.abort(code, reason)
 
@@ -123,14 +123,14 @@ class Service:
 
     async def _attend(self, call: Call) -> None:
         await call.context.send_initial_metadata(calls.greeting())
-        await self._switchboard.connect(call.party.name, Line(call.hello, call.context.write), _incoming(call))
+        await self._connections.connect(call.party.name, Line(call.hello, call.context.write), _incoming(call))
 
     async def _describe(self, call: Call) -> None:
         overview = service_pb2.Overview(release=calls.RELEASE)
-        for name in self._switchboard.sites:
-            hello = line.hello if (line := self._switchboard.lines.get(name)) else service_pb2.Hello()
+        for name in self._connections.sites:
+            hello = line.hello if (line := self._connections.lines.get(name)) else service_pb2.Hello()
             overview.sites.add(
-                name=name, absence=self._switchboard.absence(name), release=hello.release, labels=hello.labels
+                name=name, absence=self._connections.absence(name), release=hello.release, labels=hello.labels
             )
         await call.send(overview)
 
@@ -145,33 +145,33 @@ class Service:
         await self._report(call, self._scheduler.submit(call.party.name, submission))
 
     async def _watch(self, call: Call) -> None:
-        ticket, last = await self._ticket(call), None
+        record, last = await self._ticket(call), None
         for _ in range(_REPORTS_PER_WATCH):
-            if (status := self._scheduler.report(ticket)) != last:
+            if (status := self._scheduler.report(record)) != last:
                 await call.send(service_pb2.JobStatus(**asdict(last := status)))
             if status.ended:
                 return
             with suppress(TimeoutError):
-                await asyncio.wait_for(ticket.ended.wait(), _SECONDS_BETWEEN_REPORTS)
+                await asyncio.wait_for(record.ended.wait(), _SECONDS_BETWEEN_REPORTS)
 
     async def _collect(self, call: Call) -> None:
         for piece in calls.pieces(submissions.encode(self._scheduler.delivery(await self._ticket(call)))):
             await call.send(piece)
 
     async def _list(self, call: Call) -> None:
-        for ticket in self._scheduler.tickets(call.analyst):
-            await self._report(call, ticket)
+        for record in self._scheduler.records(call.analyst):
+            await self._report(call, record)
 
     async def _cancel(self, call: Call) -> None:
-        self._scheduler.cancel(ticket := await self._ticket(call))
-        await self._report(call, ticket)
+        self._scheduler.cancel(record := await self._ticket(call))
+        await self._report(call, record)
 
-    async def _ticket(self, call: Call) -> Ticket:
+    async def _ticket(self, call: Call) -> JobRecord:
         name = service_pb2.JobName.FromString(await anext(_incoming(call), b"")).name
-        return self._scheduler.ticket(call.analyst, name)
+        return self._scheduler.record(call.analyst, name)
 
-    async def _report(self, call: Call, ticket: Ticket) -> None:
-        await call.send(service_pb2.JobStatus(**asdict(self._scheduler.report(ticket))))
+    async def _report(self, call: Call, record: JobRecord) -> None:
+        await call.send(service_pb2.JobStatus(**asdict(self._scheduler.report(record))))
 
 
 async def _incoming(call: Call) -> AsyncIterator[bytes]:

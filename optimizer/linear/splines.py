@@ -50,7 +50,7 @@ def _starts(ordered: Floats) -> Indices:
     return np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(ordered)]])
 
 
-def bends_matter(line: Floats, bends: Sequence[Floats], targets: Floats) -> bool:
+def spline_matters(line: Floats, bends: Sequence[Floats], targets: Floats) -> bool:
     """Whether least squares on the bends beats the line alone by more than chance does once in a thousand times.
 
     All are standardised, and `targets` has one in each row.

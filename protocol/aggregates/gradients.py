@@ -12,7 +12,7 @@ from protocol import messages_pb2 as pb
 from protocol.aggregates.products import Encoder, Layout
 from protocol.arrays import Floats, Ring, unpack
 from protocol.crypto import ring
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 
 Columns = Sequence[int]
 
@@ -24,7 +24,7 @@ def deal(weights: Floats, sites: int) -> list[bytes]:
     return [share.tobytes() for share in shares]
 
 
-def encode(key: Key, seat: Seat, encoder: Encoder, shares: Ring, models: Sequence[Columns]) -> pb.Gradients:
+def encode(key: Key, party: PartyIndex, encoder: Encoder, shares: Ring, models: Sequence[Columns]) -> pb.Gradients:
     """One site's reply. `shares` has a row for each model, already unshuffled and signed."""
     layout = encoder.layout
     cover = key.derive("cover").stream(np.uint64, *shares.shape)
@@ -32,18 +32,18 @@ def encode(key: Key, seat: Seat, encoder: Encoder, shares: Ring, models: Sequenc
     for site, own, pooled in layout.spans(set().union(*models)):
         for chunk, rows in enumerate(layout.chunks):
             corrections[pooled] += ring.multiply(encoder.mask(site, chunk, own), shares[:, rows])
-            if site == seat.site:
+            if site == party.site:
                 corrections[pooled] += ring.multiply(encoder.uploads[chunk][own], cover[:, rows])
 
     reply = pb.Gradients()
     for model, columns in enumerate(models):
-        share = shares[model] + cover[model] if seat.first else shares[model]
+        share = shares[model] + cover[model] if party.first else shares[model]
         correction = np.append(shares[model].sum(), corrections[list(columns), model])
         for field, purpose, values in (
             (reply.weights, "weights", share),
             (reply.corrections, "corrections", correction),
         ):
-            field.append((values + seat.cancelling_mask(key.derive(purpose, model), len(values))).tobytes())
+            field.append((values + party.cancelling_mask(key.derive(purpose, model), len(values))).tobytes())
     return reply
 
 

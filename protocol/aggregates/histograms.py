@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from protocol.arrays import Floats, Integers, unpack
 from protocol.crypto import shuffles
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 
 POINTS_PER_UNIT = 64
 """A grid this coarse keeps the decoder from following an ordinary row from one step to the next."""
@@ -29,12 +29,12 @@ def rounding_variance(step: float, sites: int) -> float:
     return sites * step**2 / 6
 
 
-def with_class(scores: Floats, step: float, positive: NDArray[np.bool_], seat: Seat) -> Integers:
+def with_class(scores: Floats, step: float, positive: NDArray[np.bool_], party: PartyIndex) -> Integers:
     """Points with the class in the lowest bit, so that the totals give one histogram for each class.
 
     They are rounded to the nearest, since a dither would break the ties that an AUC must count as half.
     """
-    return 2 * on_grid(scores, step, 0.5) + (positive & seat.first)
+    return 2 * on_grid(scores, step, 0.5) + (positive & party.first)
 
 
 def by_class(totals: Integers) -> tuple[Integers, Integers]:
@@ -42,10 +42,10 @@ def by_class(totals: Integers) -> tuple[Integers, Integers]:
     return totals[totals & 1 == 0] >> 1, totals[totals & 1 == 1] >> 1
 
 
-def encode(key: Key, seat: Seat, points: Integers) -> tuple[bytes, NDArray[np.uint32]]:
+def encode(key: Key, party: PartyIndex, points: Integers) -> tuple[bytes, NDArray[np.uint32]]:
     """One site's part, and the order in which it lists the rows."""
     [order] = shuffles.permutations(key.derive("rows"), 1, len(points))
-    masked = points[order].view(np.uint64) + seat.cancelling_mask(key.derive("parts"), len(points))
+    masked = points[order].view(np.uint64) + party.cancelling_mask(key.derive("parts"), len(points))
     return masked.tobytes(), order
 
 

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats, Ring, unpack
-from protocol.crypto.keys import Key, Seat, join
+from protocol.crypto.keys import Key, PartyIndex, join
 from protocol.errors import ColonnadeError
 
 MAX_SCORES = 20_000_000
@@ -28,13 +28,13 @@ _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _IDS = pa.schema({"id": pa.large_string()})
 
 
-def encode(key: Key, seat: Seat, scores: Floats) -> bytes:
+def encode(key: Key, party: PartyIndex, scores: Floats) -> bytes:
     """In fixed point with 64 bits on each side, so that an outlier fits as well as an ordinary score."""
     scores = scores.ravel()
     whole = np.floor(scores)
     fraction = np.minimum(scores - whole, np.nextafter(1, 0)) * 2.0**64
     plain = np.stack([whole.astype(np.int64).view(np.uint64), fraction.astype(np.uint64)])
-    own, following = (key.derive(k % seat.sites).stream(np.uint64, *plain.shape) for k in (seat.site, seat.site + 1))
+    own, following = (key.derive(k % party.sites).stream(np.uint64, *plain.shape) for k in (party.site, party.site + 1))
     return reduce(_add, [plain, own, ~following, np.array([[0], [1]], np.uint64)]).tobytes()  # −m is ~m + 1.
 
 

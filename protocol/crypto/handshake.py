@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from protocol import messages_pb2 as pb
-from protocol.crypto.keys import Key, Label, Seat, join
+from protocol.crypto.keys import Key, Label, PartyIndex, join
 from protocol.errors import ColonnadeError
 
 Signers = Mapping[str, bytes]
@@ -57,7 +57,7 @@ class Handshake:
         self._secret = Key.fresh().secret
         self._channels: dict[str, Key] = {}
         self._transcript = b""
-        self.seat = Seat(list(self._roster).index(identity.name), len(roster))
+        self.party = PartyIndex(list(self._roster).index(identity.name), len(roster))
         self.offer = pb.Offer(exchange_key=self._exchange_key.public_key().public_bytes_raw(), nonce=Key.fresh().secret)
         self.offer.signature = identity.signing_key.sign(self._claim(self._name, self.offer), _SIGNATURE)
 

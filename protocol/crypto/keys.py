@@ -56,7 +56,7 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Seat:
+class PartyIndex:
     """A site's position in the sorted roster."""
 
     site: int

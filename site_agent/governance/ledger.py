@@ -116,7 +116,7 @@ class _Population:
 
 
 @dataclass
-class _Book:
+class _Entries:
     allowed: list[Split] = field(default_factory=list)
     columns: dict[str, int] = field(default_factory=dict)
     """Model columns over all sites, by a feature's name and, after a space, the tag of its values."""
@@ -171,14 +171,14 @@ class Ledger:
     def admit_rows(self, sets: RowSets, rules: Rules, label: str) -> None:
         """The first row sets are free. Others need approval, since two exact answers can differ by one person."""
         split = Split.of(sets)
-        with self._editing() as book:
-            if split in book.allowed:
+        with self._editing() as entries:
+            if split in entries.allowed:
                 return
-            free = not book.allowed or (
+            free = not entries.allowed or (
                 rules.approve_refreshes
                 and all(
                     earlier and rules.is_refresh(sets.distance(earlier), sets.differences(earlier)[pb.TRAINING])
-                    for earlier in map(self._row_sets, book.allowed)
+                    for earlier in map(self._row_sets, entries.allowed)
                 )
             )
             if free:
@@ -187,11 +187,11 @@ class Ledger:
                 vectors = [sets.draws.astype("<f8"), *([] if sets.given is None else [sets.given])]
                 storage.save(self._file(split), _Draws(*(base64.b64encode(each.data).decode() for each in vectors)))
             if free:
-                book.allowed.append(split)
-                book.pending = [each for each in book.pending if each.subject != split]
+                entries.allowed.append(split)
+                entries.pending = [each for each in entries.pending if each.subject != split]
                 return
             about = f"{_SIZES.format(*sets.counts)} (label {label!r}, {sets.rule})"
-            self._queue(book, split, f"Answer about other row sets: {about}.")
+            self._queue(entries, split, f"Answer about other row sets: {about}.")
             raise ColonnadeError(
                 f"the row sets for the label {label!r} with {sets.rule} differ from those that "
                 f"it has answered about (recorded row sets); {_APPROVAL}"
@@ -213,8 +213,8 @@ class Ledger:
     ) -> None:
         """A column's first version is free. A refusal for those `needed` asks for every change among `digests`."""
         name = _population_of(sets)
-        with self._editing() as book:
-            population = book.populations[name] = book.populations.pop(name, _Population())
+        with self._editing() as entries:
+            population = entries.populations[name] = entries.populations.pop(name, _Population())
             population.edition, population.current = edition, dict(digests)
 
             def is_refresh(column: str, digest: str) -> bool:
@@ -225,7 +225,9 @@ class Ledger:
             waiting = {c: digest for c, digest in _changed(population, digests).items() if not is_refresh(c, digest)}
             if waiting.keys() & needed:
                 self._queue(
-                    book, Values(name, waiting), f"Answer about changed values, on the same {len(sets.draws):,} rows."
+                    entries,
+                    Values(name, waiting),
+                    f"Answer about changed values, on the same {len(sets.draws):,} rows.",
                 )
                 raise ColonnadeError(
                     f"some of its values differ from those that it has answered about (changed values); {_APPROVAL}"
@@ -236,44 +238,44 @@ class Ledger:
         return self._read().modelled.get(Split.of(sets).key, {})
 
     def record_modelled(self, sets: RowSets, columns: Mapping[str, Modelled]) -> None:
-        with self._editing() as book:
-            book.modelled[Split.of(sets).key] = dict(columns)
+        with self._editing() as entries:
+            entries.modelled[Split.of(sets).key] = dict(columns)
 
     def admit_columns(self, features: Mapping[tuple[str, bytes], int], rules: Rules, training_rows: int) -> None:
         """`features` has widths by name and tag. Under an old name, new values are a new column."""
-        with self._editing() as book:
+        with self._editing() as entries:
             asked = {f"{name} {tag.hex()}": width for (name, tag), width in features.items()}
-            counted = book.columns | {key: max(width, book.columns.get(key, 0)) for key, width in asked.items()}
+            counted = entries.columns | {key: max(width, entries.columns.get(key, 0)) for key, width in asked.items()}
             if excess := rules.excess([(key.rpartition(" ")[0], n) for key, n in counted.items()], training_rows):
                 request = (
-                    f"Reset the count of model columns, now {sum(book.columns.values())}. The job would make it "
+                    f"Reset the count of model columns, now {sum(entries.columns.values())}. The job would make it "
                     f"{excess}. After a reset, a site with many columns could in time solve for one of yours."
                 )
-                self._queue(book, None, request)
+                self._queue(entries, None, request)
                 raise ColonnadeError(
                     f"with earlier jobs, this one needs {excess}; use fewer (--features, --top), or {_APPROVAL}"
                 )
-            book.columns = counted
+            entries.columns = counted
 
     def admit_release(self, release: Release, model: str, about: str) -> None:
         """`about` tells the operator what the scores would give away."""
-        with self._editing() as book:
-            if release not in book.released:
-                self._queue(book, release, f"Give analyst {self.analyst} per-row scores from model {model}. {about}")
+        with self._editing() as entries:
+            if release not in entries.released:
+                self._queue(entries, release, f"Give analyst {self.analyst} per-row scores from model {model}. {about}")
                 raise ColonnadeError(f"the scores of model {model} are not approved for {self.analyst}; {_APPROVAL}")
 
     def pending(self) -> list[Pending]:
         """Each is compared with the other requests too, since two that are approved together can be close."""
-        book = self._read()
-        splits = book.splits if any(isinstance(each.subject, Split) for each in book.pending) else []
+        entries = self._read()
+        splits = entries.splits if any(isinstance(each.subject, Split) for each in entries.pending) else []
         known = {split: sets for split in splits if (sets := self._row_sets(split))}
 
         def compared(subject: Subject) -> str:
             if isinstance(subject, Values):
-                return f" {_nearest_versions(book, subject, self.versions)}"
-            return f" {_nearest(book, subject, known)}" if isinstance(subject, Split) else ""
+                return f" {_nearest_versions(entries, subject, self.versions)}"
+            return f" {_nearest(entries, subject, known)}" if isinstance(subject, Split) else ""
 
-        return [replace(each, request=each.request + compared(each.subject)) for each in book.pending]
+        return [replace(each, request=each.request + compared(each.subject)) for each in entries.pending]
 
     def approve(self, numbers: Collection[int]) -> list[Pending]:
         granted = [request for request in self.pending() if request.number in numbers]
@@ -281,21 +283,21 @@ class Ledger:
             raise ColonnadeError(f"no request {min(unknown)} is pending; list them with `colonnade site pending`")
         if os.geteuid() == 0 != self.folder.stat().st_uid:
             raise ColonnadeError(f"run this as the owner of {self.folder}, or the site could not read the result")
-        with self._editing() as book:
-            book.pending = [request for request in book.pending if request.number not in numbers]
-            book.allowed += [each.subject for each in granted if isinstance(each.subject, Split)]
-            book.released += [each.subject for each in granted if isinstance(each.subject, Release)]
+        with self._editing() as entries:
+            entries.pending = [request for request in entries.pending if request.number not in numbers]
+            entries.allowed += [each.subject for each in granted if isinstance(each.subject, Split)]
+            entries.released += [each.subject for each in granted if isinstance(each.subject, Release)]
             if any(request.subject is None for request in granted):
-                book.columns, book.modelled = {}, {}
+                entries.columns, entries.modelled = {}, {}
             for values in (each.subject for each in granted if isinstance(each.subject, Values)):
-                _allow(book.populations[values.population], values.digests)
+                _allow(entries.populations[values.population], values.digests)
         return granted
 
-    def _queue(self, book: _Book, subject: Subject, request: str) -> None:
-        if all(earlier.subject != subject for earlier in book.pending):
-            book.requests += 1
-            book.pending.append(Pending(book.requests, storage.now(), self.analyst, self.job, request, subject))
-            del book.pending[:-_MOST_PENDING]
+    def _queue(self, entries: _Entries, subject: Subject, request: str) -> None:
+        if all(earlier.subject != subject for earlier in entries.pending):
+            entries.requests += 1
+            entries.pending.append(Pending(entries.requests, storage.now(), self.analyst, self.job, request, subject))
+            del entries.pending[:-_MOST_PENDING]
 
     def _population(self, sets: RowSets) -> _Population:
         return self._read().populations.get(_population_of(sets), _Population())
@@ -312,25 +314,25 @@ class Ledger:
     def _file(self, split: Split) -> Path:
         return self.folder / f"rows-{split.rows[:16]}.json"
 
-    def _read(self) -> _Book:
+    def _read(self) -> _Entries:
         try:
-            return storage.load(self.folder / "ledger.json", _Book)
+            return storage.load(self.folder / "ledger.json", _Entries)
         except FileNotFoundError:
-            return _Book()
+            return _Entries()
 
     @contextmanager
-    def _editing(self) -> Iterator[_Book]:
+    def _editing(self) -> Iterator[_Entries]:
         """A refusal keeps its changes too, since it may have queued a request."""
         with FileLock(self.folder / "ledger.lock", timeout=60):
-            book = deepcopy(before := self._read())
+            entries = deepcopy(before := self._read())
             try:
-                yield book
+                yield entries
             finally:
-                if book != before:
-                    storage.save(self.folder / "ledger.json", book)
-                    for unused in {*map(self._file, before.splits)} - {*map(self._file, book.splits)}:
+                if entries != before:
+                    storage.save(self.folder / "ledger.json", entries)
+                    for unused in {*map(self._file, before.splits)} - {*map(self._file, entries.splits)}:
                         unused.unlink(missing_ok=True)
-                    self.versions.forget(before.digests - book.digests)
+                    self.versions.forget(before.digests - entries.digests)
 
 
 def _population_of(sets: RowSets) -> str:
@@ -347,12 +349,12 @@ def _allow(population: _Population, digests: Mapping[str, str]) -> None:
             population.allowed[name].append(digest)
 
 
-def _nearest_versions(book: _Book, values: Values, versions: Versions) -> str:
-    requests = [each.subject for each in book.pending if isinstance(each.subject, Values)]
+def _nearest_versions(entries: _Entries, values: Values, versions: Versions) -> str:
+    requests = [each.subject for each in entries.pending if isinstance(each.subject, Values)]
     counts = {}
     for name, digest in values.digests.items():
         waiting = (each.digests.get(name, digest) for each in requests if each.population == values.population)
-        others = {*book.populations[values.population].allowed[name], *waiting} - {digest}
+        others = {*entries.populations[values.population].allowed[name], *waiting} - {digest}
         changes = [versions.differing(digest, other) for other in others]
         counts[name] = min(0 if rows is None else max(int(rows.sum()), 1) for rows in changes)
     listed = [
@@ -366,13 +368,13 @@ def _nearest_versions(book: _Book, values: Values, versions: Versions) -> str:
     )
 
 
-def _nearest(book: _Book, split: Split, known: Mapping[Split, RowSets]) -> str:
-    if known.keys() != {*book.splits}:
+def _nearest(entries: _Entries, split: Split, known: Mapping[Split, RowSets]) -> str:
+    if known.keys() != {*entries.splits}:
         return "They cannot be compared with the others, since a rows file in the state folder is lost or damaged."
     gaps = {other: known[split].differences(sets) for other, sets in known.items() if other != split}
     # One set that differs by a person is enough to show them.
     other = min(gaps, key=lambda each: min(filter(None, gaps[each]), default=np.inf))
-    kind = "allowed" if other in book.allowed else "pending"
+    kind = "allowed" if other in entries.allowed else "pending"
     rule = f"cutoff {other.cutoff}" if other.cutoff else f"holdout {other.holdout:g}"
     return (
         f"The nearest others ({kind}, {rule}) differ by {_SIZES.format(*gaps[other])}. "

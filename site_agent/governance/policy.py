@@ -16,7 +16,7 @@ from protocol.errors import ColonnadeError
 from protocol.host import settings, storage
 from protocol.host.settings import COUNT, SWITCH, TEXT, WORDS
 from protocol.patterns import matching
-from site_agent.reading.options import SPELLING_KEYS, Spelling
+from site_agent.reading.options import PARSE_KEYS, ParseOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,7 +38,7 @@ class Rules:
     """Whether a deployed site takes new rows or values without approval, if they differ in at least `min_rows` rows."""
     workers: int | None = None
     """Ray actors to spread the ranking over."""
-    spelling: Spelling = field(default_factory=Spelling)
+    parsing: ParseOptions = field(default_factory=ParseOptions)
 
     @classmethod
     def read(cls, policy: Settings | None, site: str = "", sites: Collection[str] | None = None) -> "Rules":
@@ -68,8 +68,8 @@ class Rules:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Rules":
-        spelling = {key: value for key, value in given.items() if key in vars(Spelling())}
-        return cls(**{key: given[key] for key in given.keys() - spelling.keys()}, spelling=Spelling(**spelling))
+        parsing = {key: value for key, value in given.items() if key in vars(ParseOptions())}
+        return cls(**{key: given[key] for key in given.keys() - parsing.keys()}, parsing=ParseOptions(**parsing))
 
     def check_row_sets(self, counts: Sequence[int], holdout: float, rule: str) -> None:
         """The count of a refused set stays home: asked about many holdouts, it would give away IDs' hashes."""
@@ -217,5 +217,5 @@ _RULES: dict[str, settings.Kind] = {
     "share_labels": SWITCH,
     "approve_refreshes": SWITCH,
     "workers": ("a whole number from 1 to 1024", lambda value: COUNT[1](value) and value <= 1024),
-    **SPELLING_KEYS,
+    **PARSE_KEYS,
 }

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from protocol.aggregates import ids
 from protocol.arrays import Floats, Indices
 from protocol.host import storage
-from site_agent.linear.encoding import folded
 from site_agent.reading.cells import Column, Text
+from site_agent.reading.words import folded
 
 
 @dataclass(frozen=True)

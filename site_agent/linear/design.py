@@ -17,7 +17,7 @@ from protocol.aggregates import fingerprints
 from protocol.aggregates.products import Layout
 from protocol.arrays import Floats
 from protocol.crypto.handshake import Identity
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
 from protocol.host.cores import on_every_core
 from protocol.transport.chunks import check_demand
@@ -46,14 +46,16 @@ class Design:
     logistic: bool
 
 
-class Designer:
+class DesignBuilder:
     """The steps are `survey`, `screen`, any `compare` and `omit`, and `encode`.
 
     It counts the model columns of all sites against the cap: for the job, and in the ledger.
     """
 
-    def __init__(self, cohort: Cohort, policy: Policy, seat: Seat, identity: Identity, ledger: Ledger | None) -> None:
-        self._cohort, self._rules, self._scratch, self._seat = cohort, policy.rules, policy.scratch, seat
+    def __init__(
+        self, cohort: Cohort, policy: Policy, party: PartyIndex, identity: Identity, ledger: Ledger | None
+    ) -> None:
+        self._cohort, self._rules, self._scratch, self._party = cohort, policy.rules, policy.scratch, party
         self._identity, self._ledger = identity, ledger
         self._order = np.argsort(cohort.rows.sets.codes, kind="stable")
         ends = np.cumsum(cohort.rows.sets.counts).tolist()
@@ -79,7 +81,7 @@ class Designer:
         }
 
     def own(self, features: Iterable[pb.Feature]) -> list[int]:
-        return [feature.column for feature in features if feature.site == self._seat.site]
+        return [feature.column for feature in features if feature.site == self._party.site]
 
     def survey(self, request: pb.Survey) -> pb.Widths:
         reply = pb.Widths(cap=self._rules.column_cap(self._training_rows), min_count=self._rules.min_count)
@@ -96,11 +98,11 @@ class Designer:
         def fit(item: tuple[int, Column]) -> tuple[Encoding, bytes, bool]:
             number, column = item
             training = column.take(offer.training)
-            encoding = (Encoding.of_bends if number in bends else Encoding.fit)(training, self._rules)
+            encoding = (Encoding.of_spline if number in bends else Encoding.fit)(training, self._rules)
             if not (number in bends and encoding.terms) or isinstance(training, Text):
                 return encoding, self._tag(column), False
             line = Scaling.fit(training).apply(training)
-            return encoding, self._tag(column), splines.bends_matter(line, list(encoding.apply(training)), targets)
+            return encoding, self._tag(column), splines.spline_matters(line, list(encoding.apply(training)), targets)
 
         # In order of position, so that a column and its bends are read together.
         small = (len(self._held) + len(numbers)) * offer.table.rows <= _CELLS_HELD
@@ -155,7 +157,7 @@ class Designer:
             (k, term)
             for k, pair in pairs
             for site, term in zip(pair.sites, pair.terms, strict=True)
-            if site == self._seat.site
+            if site == self._party.site
         ]
         check_demand(len(own), self._training_rows)
         values = dict(self._screening()[1].values_of([term for _, term in own]))
@@ -176,7 +178,7 @@ class Designer:
         self._surveyed.clear()
         self._held.clear()
 
-        columns = screening.matrix[: layout.widths[self._seat.site]]
+        columns = screening.matrix[: layout.widths[self._party.site]]
         for place, slot in zip(range(len(columns)), screening.live, strict=False):
             if place != slot:
                 columns[place] = screening.matrix[slot]
@@ -239,10 +241,10 @@ class Designer:
         return int(np.count_nonzero(~np.isin(held_out, np.unique(training))))
 
     def _admit(self, features: Sequence[pb.Feature], encodings: Mapping[int, Encoding]) -> Layout:
-        own = [(feature.column, feature.width) for feature in features if feature.site == self._seat.site]
+        own = [(feature.column, feature.width) for feature in features if feature.site == self._party.site]
         if own != [(number, len(encoding.terms)) for number, encoding in encodings.items()]:
             raise ColonnadeError("a request names other model columns than those that were screened")
-        widths = [0] * self._seat.sites
+        widths = [0] * self._party.sites
         for feature in features:
             widths[feature.site] += feature.width
         asked = {feature.name: feature.width for feature in features}

@@ -1,22 +1,18 @@
-"""How a feature becomes bins and model columns. Everything is fitted on the training rows alone."""
+"""How a feature becomes model columns. Everything is fitted on the training rows alone."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from optimizer.arrays import Codes, Floats, Indices
-from optimizer.information.binning import MAX_BINS, bin_numbers, in_order
+from optimizer.arrays import Floats
+from optimizer.information.binning import in_order
 from optimizer.linear import splines
 from optimizer.linear.scaling import Scaling
 from site_agent.governance.policy import Rules
 from site_agent.reading.cells import Column, Text
-
-OTHER = "other"
-MISSING = "(missing)"
+from site_agent.rows.categories import MISSING, Categories, kept_levels
 
 _Shape = tuple[str | None, splines.Piece | None]
 """A term's level and piece."""
@@ -30,58 +26,6 @@ def bounds_of(values: Floats, ranks: Ranks) -> tuple[float | None, float | None]
     low, high = min(ranks[0], len(present)) - 1, max(len(present) - ranks[1], 0)
     ordered = np.partition(present, [low, high])
     return float(ordered[low]) if ranks[0] > 1 else None, float(ordered[high]) if ranks[1] > 1 else None
-
-
-@dataclass(frozen=True)
-class Categories:
-    """The commonest categories, each as it is usually spelled, then one level for the rest, and one for missing."""
-
-    named: tuple[str, ...]
-    has_other: bool
-    """Whether a frequent category is itself called "other". It shares the level of the rare ones."""
-
-    @classmethod
-    def fit(cls, text: Text, rules: Rules) -> "Categories":
-        counts = np.bincount(text.codes, minlength=len(text.names))
-        category = folded(text.names).dictionary_encode().indices.to_numpy()
-        totals = np.bincount(category, counts)
-        frequent = np.flatnonzero(totals[category] >= rules.min_count)
-        spellings = zip(-counts[frequent], text.names.take(frequent).to_pylist(), category[frequent], strict=True)
-        usual = {number: name for _, name, number in sorted(spellings, reverse=True)}
-        ranked = sorted((-totals[number], name) for number, name in usual.items())
-        named = [name for _, name in ranked if name not in ("", OTHER, MISSING)][:MAX_BINS]
-        return cls(tuple(sorted(named)), OTHER in usual.values())
-
-    @property
-    def levels(self) -> tuple[str, ...]:
-        return (*self.named, OTHER, MISSING)
-
-    def codes(self, text: Text) -> Codes:
-        found = pc.index_in(folded(text.names), folded(pc.cast([*self.levels, ""], text.names.type)))
-        levels = np.minimum(found.fill_null(len(self.named)), len(self.named) + 1).astype(np.uint8)
-        codes: Codes = levels[text.codes]
-        return codes
-
-    def unseen(self, text: Text) -> int:
-        """The cells whose category training did not see, or saw too seldom to name."""
-        unseen = self.codes(text) == len(self.named)
-        if self.has_other:
-            unseen &= pc.not_equal(folded(text.names), OTHER).to_numpy(zero_copy_only=False)[text.codes]
-        return int(unseen.sum())
-
-
-def folded(names: pa.Array) -> pa.Array:
-    """Letter case is ignored, except in codes of one letter, where a and A are apt to differ."""
-    return pc.if_else(pc.greater(pc.utf8_length(names), 1), pc.utf8_lower(names), names)
-
-
-def bins_of(training: Column, bins: int, rules: Rules) -> Codes:
-    if isinstance(training, Text):
-        codes = Categories.fit(training, rules).codes(training)
-        if training.most_levels:
-            return np.where(np.isin(codes, _kept_levels(codes, training, rules)), codes, MAX_BINS + 2).astype(np.uint8)
-        return codes
-    return bin_numbers(training, bins)
 
 
 @dataclass(frozen=True)
@@ -120,7 +64,7 @@ class Encoding:
         if isinstance(training, Text):
             categories = Categories.fit(training, rules)
             codes = categories.codes(training)
-            kept = [categories.levels[code] for code in _kept_levels(codes, training, rules)]
+            kept = [categories.levels[code] for code in kept_levels(codes, training, rules)]
             possible = min(np.count_nonzero(np.bincount(codes)), (training.most_levels or np.inf) - 1)
         else:
             categories, missing = None, np.isnan(training)
@@ -132,7 +76,7 @@ class Encoding:
         return blank._fitted(training, [(level, None) for level in kept])
 
     @classmethod
-    def of_bends(cls, training: Column, rules: Rules) -> "Encoding":
+    def of_spline(cls, training: Column, rules: Rules) -> "Encoding":
         if isinstance(training, Text) or not (knots := splines.knots(in_order(training), rules.may_be_piece)):
             return cls()
         return cls(fill=Scaling.fit(training).mean)._fitted(
@@ -182,21 +126,3 @@ class Encoding:
                 yield column if level is None else np.isnan(column).astype(np.float32)
             else:
                 yield splines.bend(np.where(np.isnan(column), np.float64(self.fill), column), piece)
-
-
-def _kept_levels(codes: Codes, training: Text, rules: Rules) -> Indices:
-    """A quantised column's are among the whole column's, so the two together show no more."""
-    counts = np.bincount(codes)
-    safe = _safe_levels(counts, rules.min_count)
-    if not training.most_levels:
-        return safe
-    return np.sort(safe[np.argsort(-counts[safe], kind="stable")[: training.most_levels - 1]])
-
-
-def _safe_levels(counts: Indices, min_count: int) -> Indices:
-    """The levels whose indicators single out no small group, neither alone nor by their sum."""
-    kept = np.flatnonzero((counts >= min_count) & (counts.sum() - counts >= min_count))
-    if len(kept) and 0 < counts.sum() - counts[kept].sum() < min_count:
-        # The commonest level becomes the reference, and the few rows hide in it.
-        return np.delete(kept, counts[kept].argmax())
-    return kept

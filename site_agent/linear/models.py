@@ -16,7 +16,7 @@ from protocol.host import storage
 from site_agent.governance.policy import Rules
 from site_agent.linear.design import Design
 from site_agent.linear.encoding import Encoding
-from site_agent.reading.cells import Text, spelling_of
+from site_agent.reading.cells import Text, format_of
 from site_agent.rows.alignment import Cohort
 from site_agent.rows.variants import Rounding, rounding_of
 
@@ -74,7 +74,7 @@ class StoredModel:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ModelStore:
     folder: Path | None
 
     def put(self, model: StoredModel) -> None:
@@ -109,4 +109,4 @@ def _feature(number: int, design: Design, cohort: Cohort, rules: Rules) -> Store
         rounding, _ = rounding_of(whole, rows.training, bits, rules.min_count)
     if encoding.categories:
         return StoredFeature(name, encoding)
-    return StoredFeature(name, encoding, rounding, *spelling_of(rows.table.load([name])[0], rows.table.spelling))
+    return StoredFeature(name, encoding, rounding, *format_of(rows.table.load([name])[0], rows.table.parsing))

@@ -9,14 +9,14 @@ from optimizer.linear import scaling
 from protocol import messages_pb2 as pb
 from protocol.aggregates import predictions
 from protocol.arrays import Indices
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
 from site_agent.governance.ledger import Ledger, Release
 from site_agent.governance.policy import Policy
-from site_agent.linear.models import Shelf, StoredFeature, StoredModel
-from site_agent.reading.cells import Column, Text, gaps_of, parse, spelling_of
+from site_agent.linear.models import ModelStore, StoredFeature, StoredModel
+from site_agent.reading.cells import Column, Text, format_of, is_missing, parse
 from site_agent.reading.words import words_of
-from site_agent.rows.alignment import Roll, open_data
+from site_agent.rows.alignment import HashedIds, open_data
 
 
 class Scorer:
@@ -33,20 +33,18 @@ class Scorer:
         if withdrawn := set(self.columns) - set(policy.offered(self.columns)):
             raise ColonnadeError(f"the policy no longer offers {min(withdrawn)!r} (columns); train a model without it")
         if ledger:
-            release = Release(Shelf(policy.models).digest(model.name), hashlib.sha256(self._recipient).hexdigest())
+            release = Release(ModelStore(policy.models).digest(model.name), hashlib.sha256(self._recipient).hexdigest())
             ledger.admit_release(release, model.name, self._consequences())
         text = [feature.column for feature in model.features if feature.encoding.categories]
-        rules = replace(
-            policy.rules, spelling=replace(policy.rules.spelling, text=[*policy.rules.spelling.text, *text])
-        )
+        rules = replace(policy.rules, parsing=replace(policy.rules.parsing, text=[*policy.rules.parsing.text, *text]))
         self._table = table = open_data(replace(policy, rules=rules, data=policy.new_rows or policy.data, loaded=None))
         if lacking := [name for name in self.columns if table.find(name) is None]:
             raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
-        self._roll = Roll(table, policy, key)
-        return self._roll.summary
+        self._hashed_ids = HashedIds(table, policy, key)
+        return self._hashed_ids.summary
 
     def predict(self, request: pb.Predict, key: Key) -> bytes:
-        model, (positions, ids) = self._model, self._roll.keep(request.shared)
+        model, (positions, ids) = self._model, self._hashed_ids.keep(request.shared)
         if len(ids) * len(model.intercepts) > predictions.MAX_SCORES:
             raise ColonnadeError(f"rows times classes are above the limit of {predictions.MAX_SCORES:,}; score fewer")
         scores = np.repeat(np.array(model.intercepts)[:, None], len(ids), axis=1)
@@ -62,40 +60,38 @@ class Scorer:
                     )
             categories = feature.encoding.categories
             unseen = categories.unseen(column) if categories and isinstance(column, Text) else 0
-            gaps[f"{self._site}.{feature.column}"] = int(gaps_of(column).sum()), unseen
+            gaps[f"{self._site}.{feature.column}"] = int(is_missing(column).sum()), unseen
         if len(ids) < self._policy.rules.min_rows and gaps:  # By feature, they would describe those few rows.
             missing, unseen = map(sum, zip(*gaps.values(), strict=True))
             gaps = {self._site: (missing, unseen)}
 
-        seat, part = Seat(model.sites.index(self._site), len(model.sites)), pb.Part()
-        if seat.first:
+        party, part = PartyIndex(model.sites.index(self._site), len(model.sites)), pb.Part()
+        if party.first:
             part = pb.Part(label=model.label, classes=model.classes, logistic=model.logistic, exponent=model.exponent)
             part.ids = predictions.pack_ids(ids)
             part.id_columns.extend(
                 [self._policy.id] if self._table.find(self._policy.id) else self._policy.id.split(",")
             )
-        part.scores = predictions.encode(key.derive("prediction", model.name), seat, scores)
+        part.scores = predictions.encode(key.derive("prediction", model.name), party, scores)
         part.gaps.extend(pb.Part.Gaps(feature=name, missing=n[0], unseen=n[1]) for name, n in gaps.items() if any(n))
         return predictions.seal(part, self._recipient, model.name, self._site)
 
     def _read(self, feature: StoredFeature, positions: Indices) -> Column:
         """As the kind that it was in training, whatever these few cells look like."""
         table, name = self._table, self._table.find(feature.column) or feature.column
-        [cells], spelling = table.load([name]), replace(table.spelling, text=[name])
+        [cells], parsing = table.load([name]), replace(table.parsing, text=[name])
         if feature.encoding.categories:
-            return parse(name, cells, spelling)[positions]
-        dated, decimal, day_first = spelling_of(cells, spelling)
-        given = self._policy.rules.spelling
+            return parse(name, cells, parsing)[positions]
+        dated, decimal, day_first = format_of(cells, parsing)
+        given = self._policy.rules.parsing
         orders = (each for each in (given.day_first, day_first, feature.day_first) if each is not None)
-        decimal = given.decimal or decimal or feature.decimal or spelling.decimal
-        column = parse(name, cells, replace(spelling, text=[], decimal=decimal, day_first=next(orders, None)))[
-            positions
-        ]
+        decimal = given.decimal or decimal or feature.decimal or parsing.decimal
+        column = parse(name, cells, replace(parsing, text=[], decimal=decimal, day_first=next(orders, None)))[positions]
         if not isinstance(column, Text) and dated != feature.dated and not np.isnan(column).all():
             then, now = ("dates", "numbers") if feature.dated else ("numbers", "dates")
             raise ColonnadeError(f"column {name!r} held {then} in training, and now holds {now}; export it as before")
         if isinstance(column, Text):
-            if words_of(column.names, spelling).null_count < len(column.names):
+            if words_of(column.names, parsing).null_count < len(column.names):
                 raise ColonnadeError(
                     f"column {name!r} held numbers or dates in training, and now holds words; "
                     "mend them, or list them under missing = [...] in the policy"

@@ -185,7 +185,7 @@ class Screening:
         gone = [term.key for term in whole.terms if term.key in keys and not self.fixed[self._slot[number, term.key]]]
         self.encodings[number] = replace(whole, terms=tuple(term for term in whole.terms if term.key not in gone))
         self.matrix[[self._slot[number, key] for key in gone]] = 0
-        if Encoding.LINE in gone and (bends := forms.bends_of(number)) in self.encodings:
+        if Encoding.LINE in gone and (bends := forms.spline_of(number)) in self.encodings:
             self._drop(bends, [term.key for term in self.encodings[bends].terms])
 
     def _fill(self, numbers: Sequence[int]) -> None:

@@ -11,7 +11,7 @@ from optimizer.linear.penalty import Penalty
 from protocol import messages_pb2 as pb
 from protocol.aggregates import gradients, histograms, products
 from protocol.arrays import Floats, unpack
-from protocol.crypto.keys import Key, Seat
+from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
 from protocol.host.cores import on_every_core
 from protocol.transport.chunks import check_demand
@@ -20,12 +20,12 @@ from site_agent.linear.design import Design
 
 
 class Trainer:
-    def __init__(self, design: Design, dither: Floats, seat: Seat, key: Key, folder: Path | None) -> None:
-        self.design, self._dither, self._seat = design, dither, seat
+    def __init__(self, design: Design, dither: Floats, party: PartyIndex, key: Key, folder: Path | None) -> None:
+        self.design, self._dither, self._party = design, dither, party
         training = design.row_sets[pb.TRAINING]
         columns, targets = design.columns[:, training], design.targets[:, training]
         room = scratch.matrix(folder, np.uint64, columns.size)
-        self._encoder = products.Encoder(key, design.layout, seat.site, columns, targets, room)
+        self._encoder = products.Encoder(key, design.layout, party.site, columns, targets, room)
         self._signs = np.where(design.targets > 0, np.int8(1), np.int8(-1))
         self._last_margins: list[tuple[int, NDArray[np.uint32]]] = []
 
@@ -38,7 +38,7 @@ class Trainer:
 
     @cached_property
     def _gram(self) -> Floats:
-        return products.own_gram(self.products, self.design.layout, self._seat.site)
+        return products.own_gram(self.products, self.design.layout, self._party.site)
 
     def solve(self, request: pb.Solve) -> pb.Vectors:
         reply = pb.Vectors()
@@ -66,13 +66,13 @@ class Trainer:
             scores, signs = partial_scores[number] + model.intercept, self._signs[model.target, rows]
             if request.histogram == pb.Score.MARGINS:
                 scores *= signs
-            elif request.histogram == pb.Score.RESIDUALS and self._seat.first:
+            elif request.histogram == pb.Score.RESIDUALS and self._party.first:
                 scores -= design.targets[model.target, rows]
             if request.histogram == pb.Score.BY_CLASS:
-                points = histograms.with_class(scores, model.step, signs > 0, self._seat)
+                points = histograms.with_class(scores, model.step, signs > 0, self._party)
             else:
                 points = histograms.on_grid(scores, model.step, self._dither[rows])
-            return histograms.encode(key.derive("histogram", request.rows, number), self._seat, points)
+            return histograms.encode(key.derive("histogram", request.rows, number), self._party, points)
 
         parts, orders = zip(*on_every_core(encode, range(len(request.models))), strict=True)
         weighable = (request.rows, request.histogram) == (pb.TRAINING, pb.Score.MARGINS)
@@ -91,4 +91,4 @@ class Trainer:
             share[order] = unpack(dealt.weights, np.int64, rows)
             share *= self._signs[target, :rows]
         models = [dealt.columns for dealt in request.shares]
-        return gradients.encode(key.derive("gradient"), self._seat, self._encoder, shares.view(np.uint64), models)
+        return gradients.encode(key.derive("gradient"), self._party, self._encoder, shares.view(np.uint64), models)

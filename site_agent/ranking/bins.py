@@ -17,7 +17,7 @@ from protocol.crypto.keys import Key, join
 from protocol.errors import ColonnadeError
 from protocol.transport.chunks import check_demand
 from site_agent.governance.policy import Policy
-from site_agent.ranking.shards import Crew, Half, Plan, Shard, Whole
+from site_agent.ranking.shards import Half, Plan, Shard, Whole, WorkerPool
 from site_agent.rows.alignment import Cohort
 from site_agent.scratch import for_bins
 
@@ -40,11 +40,11 @@ class Bins:
     """Answers about the training rows' bins, which lie in one shard here or in several at the site's workers."""
 
     def __init__(
-        self, cohort: Cohort, policy: Policy, edition: str, site: int, first: pb.Relevance, crew: Crew | None
+        self, cohort: Cohort, policy: Policy, edition: str, site: int, first: pb.Relevance, pool: WorkerPool | None
     ) -> None:
         if not 2 <= first.bins <= MAX_BINS:
             raise ColonnadeError(f"--bins must be from 2 to {MAX_BINS}")
-        self._offer, self._site, self._crew = cohort.rows.offer, site, crew
+        self._offer, self._site, self._pool = cohort.rows.offer, site, pool
         self._settings = first.bins, first.corrected, first.by_class
         positions = self._offer.training
         label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, first.bins)
@@ -67,8 +67,8 @@ class Bins:
             first.bins,
             first.corrected,
         )
-        self._shard = None if crew else Shard(self._plan, self._offer, for_bins(name, policy.scratch, policy.loaded))
-        self._shards = crew.size if crew else 1
+        self._shard = None if pool else Shard(self._plan, self._offer, for_bins(name, policy.scratch, policy.loaded))
+        self._shards = pool.size if pool else 1
         self._bins: dict[int, int] = {}
 
     def relevance(self, request: pb.Relevance) -> pb.Relevant:
@@ -120,8 +120,8 @@ class Bins:
         return tasks
 
     def _call(self, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
-        if self._crew:
-            return self._crew.call(self._plan, method, work)
+        if self._pool:
+            return self._pool.call(self._plan, method, work)
         assert self._shard
         return [method(self._shard, work[0])]
 

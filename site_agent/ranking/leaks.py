@@ -5,9 +5,9 @@ import numpy as np
 from optimizer.information import leaks
 from optimizer.information.binning import MAX_BINS
 from protocol import messages_pb2 as pb
-from site_agent.linear.encoding import bins_of
-from site_agent.reading.cells import Column, Text, gaps_of
+from site_agent.reading.cells import Column, Text, is_missing
 from site_agent.rows.alignment import Cohort
+from site_agent.rows.categories import bins_of
 
 
 def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
@@ -22,7 +22,7 @@ def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
                 shown = max(shown, leaks.share_of_categories(column.codes, label))
         else:
             shown = leaks.share_of_numbers(column, label)
-        gaps = gaps_of(column)
+        gaps = is_missing(column)
         # A number that does not apply is often written as 0.
         marks = [gaps] if isinstance(column, Text) else [gaps, column == 0]
         one_class = max(leaks.share_of_one_class(each, label) for each in marks) if many_classes else 0

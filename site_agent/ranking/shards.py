@@ -17,10 +17,10 @@ from protocol.crypto.keys import Key
 from protocol.errors import ColonnadeError
 from protocol.host.cores import on_every_core, slices
 from site_agent.governance.policy import Policy
-from site_agent.linear.encoding import bins_of
 from site_agent.reading.cells import Text
 from site_agent.rows.alignment import open_data
-from site_agent.rows.offer import Offer
+from site_agent.rows.categories import bins_of
+from site_agent.rows.offer import OfferedColumns
 from site_agent.scratch import BinFile, OpenFile, for_bins
 
 
@@ -62,7 +62,7 @@ class Whole:
 
 
 class Shard:
-    def __init__(self, plan: Plan, offer: Offer, file: OpenFile) -> None:
+    def __init__(self, plan: Plan, offer: OfferedColumns, file: OpenFile) -> None:
         self._plan, self._offer = plan, offer
         self._file = BinFile(file, len(plan.offered), len(plan.positions))
         self._variants: dict[int, int] = {}
@@ -72,7 +72,7 @@ class Shard:
         """It leaves no file behind, since the machine may not be the site's for long."""
         if plan.policy.edition != plan.edition:
             raise ColonnadeError("a worker cannot see the site's file, or it has changed; put it on shared storage")
-        offer = Offer(open_data(plan.policy), plan.offered, plan.positions, plan.policy.rules)
+        offer = OfferedColumns(open_data(plan.policy), plan.offered, plan.positions, plan.policy.rules)
         return cls(plan, offer, for_bins(plan.name))
 
     def relevance(self, numbers: list[int]) -> list[tuple[int, int, int]]:
@@ -118,7 +118,7 @@ class Shard:
         return list(slot_of.values())
 
 
-class Crew(Protocol):
+class WorkerPool(Protocol):
     """A site's workers, each with a shard."""
 
     @property

@@ -15,7 +15,7 @@ from protocol.errors import ColonnadeError
 from site_agent.reading.dates import DATE, dates, day_order, formatted
 from site_agent.reading.durations import CLOCK, DURATION, are_durations, durations
 from site_agent.reading.numerals import ANY_NUMBER, NUMBER, check_lists, numbers, without_units
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.words import MAX_CELL, all_match, as_text, tidy, words_of
 
 _GLANCE = 64  # Cells.
@@ -41,7 +41,7 @@ Column = Floats | Text
 """A missing or infinite number is NaN."""
 
 
-def gaps_of(column: Column) -> NDArray[np.bool_]:
+def is_missing(column: Column) -> NDArray[np.bool_]:
     return column.codes == pc.index(column.names, "").as_py() if isinstance(column, Text) else np.isnan(column)
 
 
@@ -53,17 +53,17 @@ def readable(kind: pa.DataType) -> bool:
     return not opaque or kind in (pa.uuid(), pa.month_day_nano_interval())
 
 
-def parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
-    column = _parse(name, cells, spelling)
-    if isinstance(column, Text) or not spelling.missing or cells.type == pa.bool_():
+def parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
+    column = _parse(name, cells, parsing)
+    if isinstance(column, Text) or not parsing.missing or cells.type == pa.bool_():
         return column
-    amounts, days = _missing_codes(tuple(spelling.missing), spelling.decimal, spelling.day_first, spelling.date_format)
+    amounts, days = _missing_codes(tuple(parsing.missing), parsing.decimal, parsing.day_first, parsing.date_format)
     with np.errstate(over="ignore"):  # A code may be beyond the range of 32 bits.
         as_amount = np.isin(column, np.array(amounts).astype(column.dtype))
     as_date = np.isin(column, days) | np.isin(np.floor(column), days)  # A date stands for any time on that day.
     if not (as_amount.any() or as_date.any()):
         return column
-    return np.where(as_date if holds_dates(cells, spelling) else as_amount, column.dtype.type(np.nan), column)
+    return np.where(as_date if holds_dates(cells, parsing) else as_amount, column.dtype.type(np.nan), column)
 
 
 @lru_cache
@@ -72,77 +72,77 @@ def _missing_codes(
 ) -> tuple[list[float], list[float]]:
     """The numbers and the dates among `codes`. They are compared by value, since files spell them variously."""
     amounts, days = list[float](), list[float]()
-    spelling = Spelling(decimal=decimal or ".", day_first=day_first)
+    parsing = ParseOptions(decimal=decimal or ".", day_first=day_first)
     for code in codes:
         word = pa.array([tidy(code)])
         with suppress(ColonnadeError):
-            amounts += [value.as_py() for value in numbers("", word, spelling) or ()]
-            found = (date_format and formatted("", word, date_format)) or dates("", word, spelling)
+            amounts += [value.as_py() for value in numbers("", word, parsing) or ()]
+            found = (date_format and formatted("", word, date_format)) or dates("", word, parsing)
             days += [value.as_py() for value in found or ()]
     return amounts, days
 
 
-def _parse(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column:
-    if name not in spelling.text and (values := in_date_format(name, cells, spelling)) is not None:
+def _parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
+    if name not in parsing.text and (values := in_date_format(name, cells, parsing)) is not None:
         return values.to_numpy(zero_copy_only=False)
-    if name not in spelling.text and (values := _typed(cells, spelling)) is not None:
+    if name not in parsing.text and (values := _typed(cells, parsing)) is not None:
         return finite(values.to_numpy(zero_copy_only=False))
     text = _text(cells)
     if (pc.max(pc.utf8_length(text.names)).as_py() or 0) > MAX_CELL:
         raise ColonnadeError(
             f"column {name!r} has a cell above the limit of {MAX_CELL:,} characters; remove the column"
         )
-    if name in spelling.text:
+    if name in parsing.text:
         return text
     # Each distinct cell is interpreted once.
-    words = words_of(text.names, spelling)
+    words = words_of(text.names, parsing)
     if words.null_count == len(words) and len(words) > 1:
         return text
-    check_lists(name, words, spelling)
+    check_lists(name, words, parsing)
     for meaning in (numbers, _truth_values, dates, durations):
-        if (values := meaning(name, words, spelling)) is not None:
+        if (values := meaning(name, words, parsing)) is not None:
             return finite(values.to_numpy(zero_copy_only=False))[text.codes]
     return replace(text, mostly_numbers=_holds_many_numbers(name, words, np.bincount(text.codes, minlength=len(words))))
 
 
-def spelling_of(cells: pa.ChunkedArray, spelling: Spelling) -> tuple[bool, str | None, bool | None]:
+def format_of(cells: pa.ChunkedArray, parsing: ParseOptions) -> tuple[bool, str | None, bool | None]:
     """Of a column that is not text: whether it holds dates, and the decimal mark and day order that it proves."""
     if "string" not in str(cells.type):
-        return holds_dates(cells, spelling), None, None
-    words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), spelling)
-    if holds_dates(cells, spelling):
+        return holds_dates(cells, parsing), None, None
+    words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), parsing)
+    if holds_dates(cells, parsing):
         return True, None, day_order(words)
     marks = [mark for mark in ".," if all_match(without_units(words), NUMBER[mark])]
     return False, marks[0] if len(marks) == 1 else None, None
 
 
-def holds_dates(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+def holds_dates(cells: pa.ChunkedArray, parsing: ParseOptions) -> bool:
     """Durations and times of day count too."""
-    if pa.types.is_temporal(cells.type) or in_date_format("", cells, spelling) is not None:
+    if pa.types.is_temporal(cells.type) or in_date_format("", cells, parsing) is not None:
         return True
     if "string" not in str(cells.type):
         return False
-    parts = (words_of(as_text(part).unique(), spelling) for part in (cells[:_GLANCE], cells))
-    return all(all_match(words, DATE) for words in parts) or holds_durations(cells, spelling)
+    parts = (words_of(as_text(part).unique(), parsing) for part in (cells[:_GLANCE], cells))
+    return all(all_match(words, DATE) for words in parts) or holds_durations(cells, parsing)
 
 
-def holds_durations(cells: pa.ChunkedArray, spelling: Spelling) -> bool:
+def holds_durations(cells: pa.ChunkedArray, parsing: ParseOptions) -> bool:
     """Or times of day."""
     if "string" not in str(cells.type):
         return bool(pa.types.is_duration(cells.type) or pa.types.is_time(cells.type))
-    glance = words_of(as_text(cells[:_GLANCE]), spelling)
-    return all_match(glance, DURATION) and are_durations(words_of(as_text(cells).unique(), spelling))
+    glance = words_of(as_text(cells[:_GLANCE]), parsing)
+    return all_match(glance, DURATION) and are_durations(words_of(as_text(cells).unique(), parsing))
 
 
-def in_date_format(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> pa.Array | None:
+def in_date_format(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.Array | None:
     """It comes before the other meanings, since a date such as 20240301 is a number too."""
-    if not spelling.date_format or pa.types.is_temporal(cells.type):
+    if not parsing.date_format or pa.types.is_temporal(cells.type):
         return None
-    glance = words_of(as_text(cells.drop_null()[:_GLANCE]).unique(), spelling)
-    if glance.null_count < len(glance) and formatted(name, glance, spelling.date_format) is None:
+    glance = words_of(as_text(cells.drop_null()[:_GLANCE]).unique(), parsing)
+    if glance.null_count < len(glance) and formatted(name, glance, parsing.date_format) is None:
         return None
     text = _text(cells)
-    days = formatted(name, words_of(text.names, spelling), spelling.date_format)
+    days = formatted(name, words_of(text.names, parsing), parsing.date_format)
     return None if days is None else days.take(text.codes)
 
 
@@ -166,7 +166,7 @@ def _holds_text(kind: pa.DataType) -> bool:
     return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
-def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
+def _typed(cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.ChunkedArray | None:
     """The values of a column whose type, or plain spelling, already says that it holds numbers or dates."""
     kind = cells.type
     if kind == pa.float32():
@@ -179,21 +179,21 @@ def _typed(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None
     if (
         pa.types.is_dictionary(kind)
         and _holds_text(kind)
-        and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is None
+        and _cast(words_of(as_text(cells[:_GLANCE]), parsing)) is None
     ):
         return None
     if "string" in str(kind):
         cells = cells if kind == pa.string() else cells.cast(pa.large_string())
-        doubtful = spelling.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
-        return None if doubtful else _plain_numbers(cells, spelling)
+        doubtful = parsing.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
+        return None if doubtful else _plain_numbers(cells, parsing)
     return _cast(cells)
 
 
-def _plain_numbers(cells: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
+def _plain_numbers(cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.ChunkedArray | None:
     """The usual cases, which need no regular expression: numbers alone, or with words for missing."""
-    values = None if spelling.missing else _cast(cells)
-    if values is None and _cast(words_of(as_text(cells[:_GLANCE]), spelling)) is not None:
-        values = _cast(words_of(as_text(cells), spelling))
+    values = None if parsing.missing else _cast(cells)
+    if values is None and _cast(words_of(as_text(cells[:_GLANCE]), parsing)) is not None:
+        values = _cast(words_of(as_text(cells), parsing))
         # With no number in it, the column may be text whose categories are such words.
         return values if values is not None and values.null_count < len(values) else None
     return values
@@ -212,7 +212,7 @@ def finite(values: Floats) -> Floats:
     return np.where(infinite, values.dtype.type(np.nan), values) if infinite.any() else values
 
 
-def _truth_values(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+def _truth_values(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
     if not all_match(words, "(?i)^(true|false)$"):
         return None
     return pc.equal(pc.utf8_lower(words), "true").cast(pa.float64())

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.words import all_match
 
 _SHORT_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -49,7 +49,7 @@ def day_order(words: pa.Array) -> bool | None:
     return first if first != second else None
 
 
-def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+def dates(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
     if not all_match(words, DATE):
         return None
     import pandas as pd
@@ -57,13 +57,13 @@ def dates(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
     if not all_match(words, _ISO):
         for pattern, plain in _RESPELLINGS:
             words = pc.replace_substring_regex(words, pattern, plain)
-    if spelling.day_first is None and _year_may_come_first(words):
+    if parsing.day_first is None and _year_may_come_first(words):
         raise _unclear(name, "seem to start with a year of two digits", ', set date_format (as in "%y-%m-%d")')
     if _year_may_be_a_day(words):
         raise _unclear(name, "could be months, or days without a year", ', set date_format (as in "%b-%y")')
     words = _with_centuries(name, words)
     year_first = pc.match_substring_regex(words, r"^\d{4}").fill_null(True).to_numpy(zero_copy_only=False)
-    orders = [False] if year_first.all() else [False, True] if spelling.day_first is None else [spelling.day_first]
+    orders = [False] if year_first.all() else [False, True] if parsing.day_first is None else [parsing.day_first]
     readings = []
     for day_first in orders:
         # pandas would swap day and month in the rows that allow nothing else, so rule such an order out first.

@@ -21,7 +21,7 @@ from protocol.errors import ColonnadeError
 from site_agent import scratch
 from site_agent.reading import unpacking
 from site_agent.reading.numerals import decimal_marks
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.unpacking import Bytes
 from site_agent.reading.words import MAX_CELL, NO_NUMBER, tidy
 
@@ -55,19 +55,17 @@ class Delimited:
         return cls(_with_doubled_quotes(data, begin, separator), separator, scratch, skip_rows)
 
     def cells(
-        self, title: str, landmarks: Sequence[str], spelling: Spelling, verbatim: bool
+        self, title: str, landmarks: Sequence[str], parsing: ParseOptions, verbatim: bool
     ) -> tuple[pa.Table, str | None]:
         """The cells and the decimal mark, if it is clear. The header must name one of `landmarks`, if there are any."""
         names: list[str] = []
         try:
             landmarks = [tidy(name).casefold() for name in landmarks]
-            names, start, first = self._head(title, landmarks, [*map(tidy, spelling.header)])
-            decimal = spelling.decimal or self._decimal_mark(first)
-            exact = {*landmarks, *(tidy(name).casefold() for name in spelling.text)}
+            names, start, first = self._head(title, landmarks, [*map(tidy, parsing.header)])
+            decimal = parsing.decimal or self._decimal_mark(first)
+            exact = {*landmarks, *(tidy(name).casefold() for name in parsing.text)}
             typed = (
-                len(self.data) > _LARGE
-                and decimal == "."
-                and not (spelling.missing or spelling.date_format or verbatim)
+                len(self.data) > _LARGE and decimal == "." and not (parsing.missing or parsing.date_format or verbatim)
             )
             numeric = {
                 k for k, name in enumerate(names) if typed and name.casefold() not in {"", *exact} and _plain(first[k])

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from optimizer.arrays import Floats
 from protocol.errors import ColonnadeError
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.words import all_match
 
 # Once a time passes 24 hours, a spreadsheet gives it a day in January 1900.
@@ -29,7 +29,7 @@ def are_durations(words: pa.Array) -> bool:
     return bool(clocks or (all_match(words, _ISO) and pc.any(pc.match_substring_regex(words, r"T\d")).as_py()))
 
 
-def durations(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+def durations(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
     if not are_durations(words):
         return None
     iso = all_match(words, _ISO)

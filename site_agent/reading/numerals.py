@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protocol.errors import ColonnadeError
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.words import NO_NUMBER, all_match
 
 _SIGNS = {
@@ -50,8 +50,8 @@ def decimal_marks(sample: Iterable[Sequence[str]], semicolons: bool) -> set[str]
     return proven
 
 
-def check_lists(name: str, words: pa.Array, spelling: Spelling) -> None:
-    if spelling.decimal != "," and _may_be_lists(words):
+def check_lists(name: str, words: pa.Array, parsing: ParseOptions) -> None:
+    if parsing.decimal != "," and _may_be_lists(words):
         raise ColonnadeError(
             f"in column {name!r} a comma could mark decimals, or separate the answers that were ticked; "
             'set decimal = "," in the policy, or list the column under text = [...]'
@@ -66,13 +66,13 @@ def _may_be_lists(words: pa.Array) -> bool:
     return bool(pairs) and all(first != second for first, second in pairs)
 
 
-def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
+def numbers(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
     """The values of words that are all numbers, whatever their marks, grouping and units."""
     bare = without_units(words)
     marks = [mark for mark in ".," if all_match(bare, NUMBER[mark])]
     if not marks:
         return None
-    if len(marks) == 2 and not spelling.decimal and pc.any(pc.match_substring_regex(bare, "[.,]")).as_py():
+    if len(marks) == 2 and not parsing.decimal and pc.any(pc.match_substring_regex(bare, "[.,]")).as_py():
         raise ColonnadeError(
             f"in column {name!r} a point or comma could mark decimals or thousands; "
             'set decimal = "," or decimal = "." in the policy'
@@ -90,7 +90,7 @@ def numbers(name: str, words: pa.Array, spelling: Spelling) -> pa.Array | None:
         and pc.any(pc.and_not(pc.match_substring_regex(bare, r"^-?0?[.,]\d*[1-9]"), percent)).as_py()
     ):
         raise ColonnadeError(f"column {name!r} has both percentages and fractions; write them all one way")
-    mark = spelling.decimal if spelling.decimal in marks else marks[0]
+    mark = parsing.decimal if parsing.decimal in marks else marks[0]
     digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
     return pc.replace_substring(digits, ",", ".").cast(pa.float64())
 

@@ -10,7 +10,7 @@ from protocol.host.settings import SWITCH, WORDS, Kind, check
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ParseOptions:
     """Settles what a file leaves ambiguous."""
 
     missing: Sequence[str] = ()
@@ -31,10 +31,10 @@ class Spelling:
     date_format: str | None = None
     """In the codes of `strptime`. It applies to each column whose cells fit it."""
 
-    def overruled(self, **options: Any) -> "Spelling":
+    def overruled(self, **options: Any) -> "ParseOptions":
         """With those of a command's options that were given."""
         given = {key: value for key, value in options.items() if value not in (None, [], ())}
-        check({key: given[key] for key in given.keys() - {"header"}}, "the options", SPELLING_KEYS)
+        check({key: given[key] for key in given.keys() - {"header"}}, "the options", PARSE_KEYS)
         return replace(self, **given)
 
 
@@ -52,7 +52,7 @@ def _is_date_format(value: Any) -> bool:
         return False
 
 
-SPELLING_KEYS: dict[str, Kind] = {
+PARSE_KEYS: dict[str, Kind] = {
     "missing": WORDS,
     "text": WORDS,
     "decimal": ('"." or ","', lambda value: value in (".", ",")),

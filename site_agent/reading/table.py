@@ -16,7 +16,7 @@ from site_agent.reading.cells import Column, parse, readable
 from site_agent.reading.columnar import Stored, is_columnar, open_columnar
 from site_agent.reading.delimited import MAX_COLUMNS, Delimited, NoHeaderError
 from site_agent.reading.id_values import check_digits, respelled, rounded
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.unpacking import COMPRESSED_SUFFIXES, encrypted, read_text
 from site_agent.reading.words import FOOTER, MISSING, among, as_text, named, tidy
 from site_agent.reading.workbooks import WORKBOOK_SUFFIXES, read_workbook
@@ -48,7 +48,7 @@ class Table:
     names: list[str]
     unreadable: list[str]
     rows: int
-    spelling: Spelling
+    parsing: ParseOptions
     load: Callable[[Sequence[str]], list[pa.ChunkedArray]]
     """Columns as they are stored."""
     row_number: Callable[[int], int] = lambda row: row + 1
@@ -75,7 +75,7 @@ class Table:
     def read(self, names: Sequence[str]) -> list[Column]:
         cells = self.load(names)
         parts = on_every_core(
-            lambda part: [parse(*column, self.spelling) for column in zip(names[part], cells[part], strict=True)],
+            lambda part: [parse(*column, self.parsing) for column in zip(names[part], cells[part], strict=True)],
             slices(len(names), _CELLS_PER_THREAD // self.rows),
         )
         return [column for part in parts for column in part]
@@ -86,7 +86,7 @@ class Table:
     def keys(self, name: str) -> pa.Array:
         """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
         ids = self._keys(name)
-        if name not in self.spelling.text:
+        if name not in self.parsing.text:
             check_digits(name, ids)
         return ids
 
@@ -103,9 +103,9 @@ class Table:
             if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
         ids = as_text(cells)
-        if name not in self.spelling.text:
+        if name not in self.parsing.text:
             ids = pc.if_else(among(ids, MISSING), "", ids)
-        ids = respelled(name, ids, as_text=name in self.spelling.text)
+        ids = respelled(name, ids, as_text=name in self.parsing.text)
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         return ids
@@ -131,7 +131,7 @@ def open_table(
     source: Path | pa.Table,
     landmark: str,
     remedy: str,
-    spelling: Spelling,
+    parsing: ParseOptions,
     title: str = "",
     verbatim: bool = False,
     scratch: Path | None = None,
@@ -145,7 +145,7 @@ def open_table(
     with _reading(title):
         try:
             table = _open(
-                source, title, [landmark, *landmark.split(",")] if landmark else [], spelling, verbatim, scratch
+                source, title, [landmark, *landmark.split(",")] if landmark else [], parsing, verbatim, scratch
             )
         except NoHeaderError:
             table = None
@@ -181,13 +181,13 @@ def _open(
     source: Path | pa.Table,
     title: str,
     landmarks: Sequence[str],
-    spelling: Spelling,
+    parsing: ParseOptions,
     verbatim: bool,
     scratch: Path | None,
 ) -> Table:
     if not isinstance(source, Path) or is_columnar(source):
         stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
-        return _table(stored, title, replace(spelling, decimal=spelling.decimal or "."), "typed columns")
+        return _table(stored, title, replace(parsing, decimal=parsing.decimal or "."), "typed columns")
     inner = Path(source.stem) if source.suffix.lower() in COMPRESSED_SUFFIXES else source
     if source.suffix.lower() in (".gpg", ".pgp", ".age"):
         raise encrypted(title)
@@ -197,20 +197,20 @@ def _open(
 
     def read() -> Delimited:
         return (
-            Delimited(read_workbook(source, title, landmarks, spelling), ",", skip_rows=spelling.skip_rows)
+            Delimited(read_workbook(source, title, landmarks, parsing), ",", skip_rows=parsing.skip_rows)
             if workbook
-            else Delimited.of(read_text(source, title, spelling.encoding), scratch, spelling.skip_rows)
+            else Delimited.of(read_text(source, title, parsing.encoding), scratch, parsing.skip_rows)
         )
 
-    cells, decimal = (text := read()).cells(title, landmarks, spelling, verbatim)
-    spelling = replace(spelling, decimal=decimal)
+    cells, decimal = (text := read()).cells(title, landmarks, parsing, verbatim)
+    parsing = replace(parsing, decimal=decimal)
     layout = "a spreadsheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
-    table = _table(Stored.of(cells), title, spelling, layout + ", with decimal commas" * (spelling.decimal == ","))
-    again = None if verbatim else partial(_open, source, title, landmarks, spelling, True, scratch)
+    table = _table(Stored.of(cells), title, parsing, layout + ", with decimal commas" * (parsing.decimal == ","))
+    again = None if verbatim else partial(_open, source, title, landmarks, parsing, True, scratch)
     return replace(table, row_number=lambda row: read().row_number(row, table.rows), verbatim=again)
 
 
-def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table:
+def _table(stored: Stored, title: str, parsing: ParseOptions, layout: str) -> Table:
     fields = [field for field in stored.schema if not _SAVED_INDEX.fullmatch(field.name)]
     spelled = {tidy(field.name): field.name for field in fields}
 
@@ -221,9 +221,7 @@ def _table(stored: Stored, title: str, spelling: Spelling, layout: str) -> Table
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
     unreadable = [field.name for field in fields if not readable(field.type)]
-    return Table(
-        names, unreadable, stored.rows, replace(spelling, text=named(spelling.text, names)), load, layout=layout
-    )
+    return Table(names, unreadable, stored.rows, replace(parsing, text=named(parsing.text, names)), load, layout=layout)
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 
 MAX_CELL = 131_072
 """Characters. It is the limit of Python's own CSV reader."""
@@ -38,15 +38,15 @@ def among(text: pa.Array, words: Iterable[str]) -> pa.Array:
     return pc.is_in(pc.utf8_lower(text), pa.array([tidy(word).lower() for word in words], text.type))
 
 
-def words_of(text: pa.Array, spelling: Spelling) -> pa.Array:
+def words_of(text: pa.Array, parsing: ParseOptions) -> pa.Array:
     """`text` with null for each cell that would mean a missing number."""
-    return pc.if_else(among(text, [*NO_NUMBER, *missing_words(spelling)]), None, text)
+    return pc.if_else(among(text, [*NO_NUMBER, *missing_words(parsing)]), None, text)
 
 
-def missing_words(spelling: Spelling) -> list[str]:
+def missing_words(parsing: ParseOptions) -> list[str]:
     """The policy's, with -9999.0 for -9999, as a column of floating-point numbers would be saved."""
-    whole = [word for word in map(tidy, spelling.missing) if word.removeprefix("-").isdigit()]
-    return [*spelling.missing, *(f"{word}.0" for word in whole)]
+    whole = [word for word in map(tidy, parsing.missing) if word.removeprefix("-").isdigit()]
+    return [*parsing.missing, *(f"{word}.0" for word in whole)]
 
 
 def named(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
@@ -58,3 +58,8 @@ def named(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
 
 def all_match(words: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(words, pattern), min_count=0).as_py())
+
+
+def folded(names: pa.Array) -> pa.Array:
+    """Letter case is ignored, except in codes of one letter, where a and A are apt to differ."""
+    return pc.if_else(pc.greater(pc.utf8_length(names), 1), pc.utf8_lower(names), names)

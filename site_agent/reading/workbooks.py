@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from protocol.errors import ColonnadeError
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.unpacking import encrypted
 from site_agent.reading.words import FOOTER, tidy
 
@@ -28,11 +28,11 @@ _TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)"
 _OLE = b"\xd0\xcf\x11\xe0"  # The container of the old xls format, in which Excel also wraps an encrypted workbook.
 
 
-def read_workbook(path: Path, title: str, landmarks: Sequence[str], spelling: Spelling) -> bytes:
+def read_workbook(path: Path, title: str, landmarks: Sequence[str], parsing: ParseOptions) -> bytes:
     """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
-    text, skip = io.StringIO(), spelling.skip_rows or 0
+    text, skip = io.StringIO(), parsing.skip_rows or 0
     with path.open("rb") as file:
         if file.read(4) == _OLE:
             raise ColonnadeError(f"{title} is encrypted, or in the old xls format; save it as xlsx without a password")
@@ -47,7 +47,7 @@ def read_workbook(path: Path, title: str, landmarks: Sequence[str], spelling: Sp
             first = next((sheet for sheet in sheets if sheet[1]), ("", []))
             tables = (sheet for sheet in chain([first], sheets) if _header(sheet[1], landmarks, skip) is not None)
             name, rows = next(tables, first)
-            if spelling.sole_sheet and next(tables, None):
+            if parsing.sole_sheet and next(tables, None):
                 raise ColonnadeError(f"{title} has several tabs with a column {landmarks[0]!r}; keep only one")
         top = _header(rows, landmarks, skip) or 0
         for row in _uncalculated(path, name):

@@ -23,7 +23,8 @@ from site_agent.reading.table import Table, open_table
 from site_agent.reading.words import tidy
 from site_agent.rows.id_forms import form_of
 from site_agent.rows.labels import Labels, labelled
-from site_agent.rows.offer import Offer
+from site_agent.rows.offer import OfferedColumns
+from site_agent.rows.splits import split_by_column
 
 _RANKS = 16  # They stand for a numeric label, so that no outlier counts for much.
 
@@ -32,7 +33,7 @@ _RANKS = 16  # They stand for a numeric label, so that no outlier counts for muc
 class SharedRows:
     """The rows that all sites hold, ordered by ID, and the columns that this site offers on them."""
 
-    offer: Offer
+    offer: OfferedColumns
     positions: Indices
     """In the table."""
     ids: pa.Array
@@ -75,11 +76,11 @@ def open_data(policy: Policy) -> Table:
     if edition not in kept:
         kept.clear()
         title = "the site's file" if isinstance(policy.data, Path) else "the site's table"
-        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.spelling, title, scratch=policy.scratch)
+        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.parsing, title, scratch=policy.scratch)
     return kept[edition]
 
 
-class Roll:
+class HashedIds:
     """A table's IDs, of which the coordinator gets the hashes and sends back those that are shared."""
 
     def __init__(self, table: Table, policy: Policy, key: Key, labelled: NDArray[np.bool_] | bool = True) -> None:
@@ -124,14 +125,14 @@ class OpenSite:
 
         self._label_cells = None
         if label_column is None:
-            self._roll = Roll(table, policy, key)
+            self._hashed_ids = HashedIds(table, policy, key)
         else:
             policy.check_label(label_column, table.names)
             self._label_cells = table.text(label_column)
-            self._roll = Roll(table, policy, key, labelled(label, self._label_cells, table.spelling))
-            if not self._roll.summary.id_hashes:
+            self._hashed_ids = HashedIds(table, policy, key, labelled(label, self._label_cells, table.parsing))
+            if not self._hashed_ids.summary.id_hashes:
                 raise ColonnadeError(f"no row has both an ID and the label {label!r}; check both columns")
-        self.summary = self._roll.summary
+        self.summary = self._hashed_ids.summary
         self.summary.MergeFrom(
             pb.Opened(
                 columns=self._offered,
@@ -144,19 +145,19 @@ class OpenSite:
 
     def keep(self, request: pb.Keep, given: bytes | None) -> tuple[SharedRows, int]:
         """`given` has the row sets that another site decided. The count is of rows that lack this site's split."""
-        positions, kept = self._roll.keep(request.shared)
+        positions, kept = self._hashed_ids.keep(request.shared)
         sets, unplaced = RowSets.by_id(kept, request.holdout, self._asked_split, request.cutoff), 0
         if given is not None:
             sets = replace(sets, given=unpack(given, np.uint8, len(kept)))
         elif self.split:
-            sets, unplaced = sets.by_column(self._table, self.split, positions)
-        offer = Offer(self._table, self._offered, positions[sets.codes == pb.TRAINING], self._rules)
+            sets, unplaced = split_by_column(sets, self._table, self.split, positions)
+        offer = OfferedColumns(self._table, self._offered, positions[sets.codes == pb.TRAINING], self._rules)
         return SharedRows(offer, positions, kept, sets), unplaced
 
     def labels(self, rows: SharedRows) -> Labels | None:
         if self._label_cells is None:
             return None
-        return Labels.parse(self.label, self._label_cells.take(rows.positions), self._table.spelling)
+        return Labels.parse(self.label, self._label_cells.take(rows.positions), self._table.parsing)
 
 
 def _split_column(site: str, asked: str, table: Table, policy: Policy) -> str | None:

@@ -12,22 +12,22 @@ from protocol.arrays import Codes, Floats, unpack
 from protocol.crypto.keys import Key, join
 from protocol.errors import ColonnadeError
 from site_agent.reading.cells import Column, Text, parse
-from site_agent.reading.options import Spelling
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.words import MISSING, among, missing_words, named
 
 _MOST_NUMBERED_CLASSES = 10
 
 
-def labelled(name: str, cells: pa.Array, spelling: Spelling) -> NDArray[np.bool_]:
-    column = _parsed(name, cells, spelling)
+def labelled(name: str, cells: pa.Array, parsing: ParseOptions) -> NDArray[np.bool_]:
+    column = _parsed(name, cells, parsing)
     if isinstance(column, Text):
-        return np.logical_not(among(cells, [*MISSING, *missing_words(spelling)]))
+        return np.logical_not(among(cells, [*MISSING, *missing_words(parsing)]))
     return ~np.isnan(column)
 
 
-def _parsed(name: str, cells: pa.Array, spelling: Spelling) -> Column:
+def _parsed(name: str, cells: pa.Array, parsing: ParseOptions) -> Column:
     """`name` is as the job gives it, so its letter case may not be the column's."""
-    return parse(name, pa.chunked_array([cells]), replace(spelling, text=named(spelling.text, [name])))
+    return parse(name, pa.chunked_array([cells]), replace(parsing, text=named(parsing.text, [name])))
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Labels:
     """Sorted without regard to letter case, each in its commonest spelling."""
 
     @classmethod
-    def parse(cls, name: str, cells: pa.Array, spelling: Spelling) -> "Labels":
-        column = _parsed(name, cells, spelling)
+    def parse(cls, name: str, cells: pa.Array, parsing: ParseOptions) -> "Labels":
+        column = _parsed(name, cells, parsing)
         if not isinstance(column, Text) and np.isnan(column).any():
             # Among the words of the whole table, one such as "none" was a class, and its rows were kept.
-            column = parse(name, pa.chunked_array([cells]), replace(spelling, text=[name]))
+            column = parse(name, pa.chunked_array([cells]), replace(parsing, text=[name]))
         if not isinstance(column, Text):
             return cls(column.astype(np.float64) + 0.0)  # The sum turns −0 into 0.
         spellings: list[str] = column.names.to_pylist()

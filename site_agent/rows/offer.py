@@ -19,7 +19,7 @@ Portion = list[tuple[int, Column]]
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedColumns:
     table: Table
     names: Sequence[str]
     training: Indices
