@@ -20,7 +20,7 @@ import colonnade
 from coordinator.api.jobs import Job
 from coordinator.sites import Transport
 from protocol import messages_pb2 as pb
-from tests.federation import COMMAND, Federation, free_port
+from tests.support.federation import COMMAND, Federation, free_port
 
 
 @dataclass(frozen=True)

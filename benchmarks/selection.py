@@ -17,7 +17,7 @@ import numpy as np
 
 import colonnade
 from colonnade import Budget, Variant
-from tests.catalogs import budget_of
+from tests.support.catalogs import budget_of
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "knapsack"
 POINTS = 20

@@ -1,3 +1,5 @@
+"""Fixtures for every test: a scratch folder, the command line, and the real data sets."""
+
 import json
 import re
 from dataclasses import dataclass

@@ -1,0 +1,1 @@
+"""Tests of the command line, the Python API and the files that users handle."""

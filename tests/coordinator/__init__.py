@@ -1,0 +1,1 @@
+"""Tests of each kind of job, mostly on simulated sites."""

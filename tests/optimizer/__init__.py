@@ -1,0 +1,1 @@
+"""Tests of the mathematics, with no site and no file."""

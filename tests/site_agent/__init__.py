@@ -1,0 +1,1 @@
+"""Tests of what a site reads, remembers and lets out."""
