@@ -6,6 +6,7 @@ protection that it checks is switched off. The keys are fresh in each run, so th
 
 import hashlib
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from tests.support.recording import Recording, byte_fields
 class Case:
     """Three sites, one without the label. The probes are even told the order in which sites keep their rows."""
 
-    def __init__(self):
+    def __init__(self, folder=Path()):
         random = np.random.default_rng(0)
         factors = random.normal(size=(2, 1500))
         table = pd.DataFrame({f"x{j}": factors[j % 2] + random.normal(0, 0.6, 1500) for j in range(5)})
@@ -36,7 +37,7 @@ class Case:
         table.index = [f"customer-{number:06d}" for number in range(1500)]
         self.table = table
         sites = {"a": table[["y", "x0", "x1"]], "b": table[["y", "x2", "x3"]], "c": table[["x4", "x5"]]}
-        self.files = write(sites)
+        self.files = write(sites, folder)
         self.recording = Recording(self.files, Run(label="y"))
         draws = ids.uniform("row set", pa.array(table.index))
         self.row_sets = [table[draws >= 0.3], table[(draws >= 0.15) & (draws < 0.3)], table[draws < 0.15], table]
@@ -253,9 +254,15 @@ PROBES = [
 ]
 
 
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    """One run with every protection on. The probes only read it."""
+    return Case(tmp_path_factory.mktemp("privacy"))
+
+
 @pytest.mark.parametrize("probe", dict.fromkeys(probe for probe, _ in PROBES))
-def test_the_coordinator_finds_no_leak(probe):
-    assert not probe(Case())
+def test_the_coordinator_finds_no_leak(case, probe):
+    assert not probe(case)
 
 
 @pytest.mark.parametrize(("probe", "protection"), PROBES)
@@ -265,16 +272,15 @@ def test_each_probe_finds_the_leak_when_its_protection_is_off(probe, protection,
     assert probe(Case())
 
 
-def test_only_training_rows_are_uploaded_and_the_test_rows_are_scored_once():
-    case = Case()
+def test_only_training_rows_are_uploaded_and_the_test_rows_are_scored_once(case):
     uploads = [reply.uploaded.vectors[0] for e in case.recording.of("upload") for reply in e.replies.values()]
     assert sum(map(len, uploads)) == 8 * 6 * len(case.training)
     scores = [exchange.requests["a"].score for exchange in case.recording.of("score")]
     assert [len(score.models) for score in scores if score.rows == pb.TEST] == [1]
 
 
-def test_block_updates_come_from_the_sites_and_carry_only_their_own_coefficients():
-    rounds = Recording(Case().files, Run(label="y", splines=False)).of("solve")
+def test_block_updates_come_from_the_sites_and_carry_only_their_own_coefficients(case):
+    rounds = Recording(case.files, Run(label="y", splines=False)).of("solve")
     assert len(rounds) > 1
     for exchange in rounds:
         for message in (*exchange.requests.values(), *exchange.replies.values()):
