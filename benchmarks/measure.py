@@ -73,7 +73,7 @@ def _simulated(files: Sequence[Path], job: Job, engine: str, repeats: int, save:
 
 def deployed(files: Sequence[Path], job: Job, repeats: int, round_trip: float = 0, save: bool = False) -> Measured:
     """Over gRPC on loopback, from the analyst's side. With a round trip, every party is that far from the hub."""
-    with tempfile.TemporaryDirectory() as folder, Federation(folder, files, site_command=COMMAND) as federation:
+    with tempfile.TemporaryDirectory() as folder, Federation(folder, files, command=COMMAND) as federation:
         listen = free_port() if round_trip else federation.port
         if round_trip:
             proxy = [sys.executable, "-m", "benchmarks.delay", str(federation.port), str(listen), str(round_trip)]

@@ -36,7 +36,7 @@ async def serve(coordinator: Member, listen: Address, folder: Path, timeouts: Ti
     with storage.claim(folder):
         connections = SiteConnections(coordinator.roster.having("site"), timeouts)
         scheduler = Scheduler(folder, connections, coordinator.roster.having("analyst"))
-        server = grpc.aio.server(options=calls.SERVER_OPTIONS)
+        server = grpc.aio.server(options=calls.server_options())
         server.add_generic_rpc_handlers([Service(coordinator.roster, connections, scheduler).handler()])
         try:
             server.add_secure_port(str(listen), calls.server_credentials(coordinator))

@@ -25,30 +25,42 @@ SERVICE = service_pb2.DESCRIPTOR.services_by_name["Coordinator"]
 
 _MESSAGE_BYTES = CHUNK_BYTES + 1024  # With its envelope.
 _PIECE_BYTES = 1 << 20
-_OPTIONS = [
-    ("grpc.max_receive_message_length", _MESSAGE_BYTES),
-    # Pings keep an idle link open through firewalls, and show within 25 s that it is dead.
-    ("grpc.keepalive_time_ms", 5_000),
-    ("grpc.keepalive_timeout_ms", 20_000),
-    ("grpc.http2.ping_timeout_ms", 20_000),  # For a frozen peer, whose kernel still acknowledges packets.
-    ("grpc.keepalive_permit_without_calls", 1),
-    ("grpc.http2.max_pings_without_data", 0),
-]
-SERVER_OPTIONS = [
-    *_OPTIONS,
-    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
-    ("grpc.server_handshake_timeout_ms", 20_000),
-    ("grpc.max_concurrent_streams", 64),
-    ("grpc.so_reuseport", 0),  # Otherwise a second coordinator would quietly take half of the calls.
-]
-_CLIENT_OPTIONS = [
-    *_OPTIONS,
-    ("grpc.ssl_target_name_override", certificates.TLS_NAME),
-    ("grpc.use_local_subchannel_pool", 1),  # A new channel dials at once, whatever befell the last.
-    ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, how long one attempt to connect may take.
-    ("grpc.enable_retries", 0),
-    ("grpc.enable_http_proxy", 0),  # Its own reading of the environment differs from curl's, and fails open.
-]
+# Pings keep an idle link open through firewalls, and show within the sum of these two times that it is dead.
+_SECONDS_BETWEEN_PINGS = 5.0
+_SECONDS_TO_ANSWER_PING = 20.0
+
+
+def _shared_options() -> list[tuple[str, int | str]]:
+    ping_timeout = round(1000 * _SECONDS_TO_ANSWER_PING)
+    return [
+        ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+        ("grpc.keepalive_time_ms", round(1000 * _SECONDS_BETWEEN_PINGS)),
+        ("grpc.keepalive_timeout_ms", ping_timeout),
+        ("grpc.http2.ping_timeout_ms", ping_timeout),  # For a frozen peer, whose kernel still acknowledges packets.
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.max_pings_without_data", 0),
+    ]
+
+
+def server_options() -> list[tuple[str, int | str]]:
+    return [
+        *_shared_options(),
+        ("grpc.http2.min_ping_interval_without_data_ms", round(1000 * _SECONDS_BETWEEN_PINGS / 5)),
+        ("grpc.server_handshake_timeout_ms", 20_000),
+        ("grpc.max_concurrent_streams", 64),
+        ("grpc.so_reuseport", 0),  # Otherwise a second coordinator would quietly take half of the calls.
+    ]
+
+
+def _client_options() -> list[tuple[str, int | str]]:
+    return [
+        *_shared_options(),
+        ("grpc.ssl_target_name_override", certificates.TLS_NAME),
+        ("grpc.use_local_subchannel_pool", 1),  # A new channel dials at once, whatever befell the last.
+        ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, how long one attempt to connect may take.
+        ("grpc.enable_retries", 0),
+        ("grpc.enable_http_proxy", 0),  # Its own reading of the environment differs from curl's, and fails open.
+    ]
 
 
 def server_credentials(coordinator: Member) -> grpc.ServerCredentials:
@@ -63,12 +75,12 @@ def dial(member: Member) -> grpc.Channel:
     )
     address = member.roster.address
     if not (proxy := proxy_for(address)):
-        return grpc.secure_channel(f"dns:///{address}", credentials, _CLIENT_OPTIONS)
+        return grpc.secure_channel(f"dns:///{address}", credentials, _client_options())
     # With grpc.http_proxy instead, gRPC would apply no_proxy again by its own rules, and lose a password with an @.
     tunnel = [("grpc.http_connect_server", str(address))]
     if proxy.authorization:
         tunnel.append(("grpc.http_connect_headers", proxy.authorization.replace(": ", ":")))
-    return grpc.secure_channel(f"dns:///{proxy.address}", credentials, [*_CLIENT_OPTIONS, *tunnel])
+    return grpc.secure_channel(f"dns:///{proxy.address}", credentials, [*_client_options(), *tunnel])
 
 
 def call(channel: grpc.Channel, method: str, request: object, timeout: float | None = None, **hello: Any) -> Any:

@@ -7,7 +7,7 @@ import pytest
 
 from colonnade import Budget, ColonnadeError, Rank, Run, Variant
 from tests.support.cases import deal, mixed_table, submit, write
-from tests.support.federation import Federation, eventually
+from tests.support.federation import QUICK_HANG_UP, Federation, eventually
 
 JOB = Run(
     label="y", copies=False, budget=Budget([Variant("n0", {"bytes": 1}), Variant("n1", {"bytes": 1})], {"bytes": 1})
@@ -64,7 +64,7 @@ def test_the_queue_and_the_results_outlive_the_coordinator(federation, undisturb
 
 def test_a_site_that_stays_away_or_never_answers_fails_the_job_by_name():
     steps = []
-    with Federation("parties", deal(mixed_table(0), 2)) as federation:
+    with Federation("parties", deal(mixed_table(0), 2), timeouts=QUICK_HANG_UP) as federation:
         federation.start_all("--wait=2", "--step-limit=6")
         analyst = federation.analyst(progress=lambda step, done, total: steps.append(step))
         federation.set_trap("s1", "relevance")

@@ -379,13 +379,12 @@ def test_a_site_outside_a_sites_own_roster_gets_it_no_session_key(small):
 
 def test_a_certificate_that_expires_on_an_open_connection_stops_working(small):
     for party in ("b", "legal"):
-        small.reissue(party, seconds=20)
+        small.reissue(party, seconds=3600)
     legal = small.member("legal")
     small.start_all()
     with calls.dial(legal) as channel:
         assert list(calls.call(channel, "List", service_pb2.Nothing())) == []
-        expiry = legal.party.certificate.not_valid_after_utc
-        eventually(lambda: expiry.now(expiry.tzinfo) > expiry)
+        small.advance_clock(seconds=3601)
         assert "analyst legal expired" in refusal(None, "List", service_pb2.Nothing(), channel).details()
     with pytest.raises(ColonnadeError, match="the certificate of site b expired"):
         small.analyst().submit(Rank(label="y"))

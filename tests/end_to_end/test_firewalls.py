@@ -5,18 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import asdict
 
 import pytest
 
 from colonnade import Run
 from tests.support.cases import deal, mixed_table, submit
-from tests.support.federation import COMMAND, Federation, eventually
+from tests.support.federation import COMMAND, FREQUENT_PINGS, QUICK_HANG_UP, Federation, eventually
 
 HUB, SITES = "10.77.0.1", "10.77.0.2"
 INSIDE = {side: ["ip", "netns", "exec", f"colonnade-{os.getpid()}-{side}"] for side in ("hub", "sites")}
-IDLE_SECONDS = 8
+IDLE_SECONDS = 3
 FIREWALL = """
 table inet firewall {
     chain input { type filter hook input priority 0; policy drop; ct state established accept; }
@@ -36,7 +35,7 @@ def inside(side, *words, **settings):
 
 
 @pytest.fixture
-def federation():
+def federation(timeouts):
     """The firewall lets nothing in that the sites did not start, and forgets a connection that falls idle."""
     hub, sites = (prefix[-1] for prefix in INSIDE.values())
     steps = [
@@ -55,7 +54,7 @@ def federation():
         for step in steps:
             if subprocess.run(step.split(), input=FIREWALL, text=True, capture_output=True).returncode:
                 pytest.skip(f"cannot make network namespaces with a firewall here ({step})")
-        with Federation("parties", deal(mixed_table(0), 2), host=HUB) as federation:
+        with Federation("parties", deal(mixed_table(0), 2), host=HUB, timeouts=timeouts) as federation:
             federation.prefixes = {"hub": INSIDE["hub"], "s0": INSIDE["sites"], "s1": INSIDE["sites"]}
             yield federation.start_all()
     finally:
@@ -71,6 +70,7 @@ def expected(federation):
     return json.loads(json.dumps(asdict(submit(list(federation.files.values()), Run(label="y")))))
 
 
+@pytest.mark.parametrize("timeouts", [FREQUENT_PINGS], ids=["frequent pings"])
 def test_sites_that_accept_nothing_stay_connected_over_a_link_that_drops_idle_connections(federation):
     assert inside("sites", "ss", "--listening", "--tcp", "--udp", "--no-header").stdout == ""
     inbound = f"import socket; socket.create_connection(('{SITES}', 7), timeout=1)"
@@ -78,21 +78,22 @@ def test_sites_that_accept_nothing_stay_connected_over_a_link_that_drops_idle_co
     # A plain connection shows that the link does lose those that fall idle.
     idle = (
         f"import socket, time; line = socket.create_connection(('{HUB}', {federation.port}), timeout=2); "
-        f"time.sleep({IDLE_SECONDS + 4}); line.send(b'hello'); line.recv(1)"
+        f"time.sleep({IDLE_SECONDS + 2}); line.send(b'hello'); line.recv(1)"
     )
     assert "timed out" in inside("sites", sys.executable, "-c", idle).stderr
     assert analyst(federation, "run", "--label=y") == expected(federation)
     assert "is gone" not in federation.log("hub")
 
 
-def test_a_job_rides_out_a_link_that_is_cut_for_30_seconds(federation):
+@pytest.mark.parametrize("timeouts", [QUICK_HANG_UP], ids=["quick hang-up"])
+def test_a_job_rides_out_a_link_that_is_cut_until_both_ends_hang_up(federation):
     federation.set_trap("s0", "weigh")
     name = analyst(federation, "run", "--label=y", "--detach")["job"]
     federation.trapped("s0")
     inside("sites", "nft", "-f", "-", input=CUT, check=True)
     federation.release("s0")
-    time.sleep(30)
-    eventually(lambda: "Site s0 is gone" in federation.log("hub"), seconds=20)
+    eventually(lambda: "Site s0 is gone" in federation.log("hub"))
+    eventually(lambda: "dialling again" in federation.log("s0"))
     inside("sites", "nft", "delete", "table", "inet", "cut", check=True)
     assert analyst(federation, "jobs", "fetch", name) == expected(federation)
     assert len({record["session"] for record in federation.audit("s0", name)} - {""}) == 1

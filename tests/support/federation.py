@@ -16,7 +16,12 @@ from protocol.crypto.handshake import Identity
 from protocol.transport.roster import Member
 
 COMMAND = [sys.executable, "-P", "-m", "colonnade"]
-TRAPPED = [sys.executable, "-P", str(Path(__file__).with_name("trapped_site.py"))]
+LAUNCHER = [sys.executable, "-P", str(Path(__file__).with_name("launcher.py"))]
+
+# Settings that the launcher replaces, in seconds. Every federation redials quickly, and a test may ask for the others.
+QUICK_REDIAL = {"site_agent.client._LONGEST_PAUSE": 0.5}
+FREQUENT_PINGS = {"protocol.transport.calls._SECONDS_BETWEEN_PINGS": 0.5}
+QUICK_HANG_UP = FREQUENT_PINGS | {"protocol.transport.calls._SECONDS_TO_ANSWER_PING": 3}
 
 
 def free_port():
@@ -35,12 +40,12 @@ def eventually(condition, seconds=90):
 class Federation:
     """The coordinator is `hub`, the analysts are `risk` and `legal`, and each file makes a site."""
 
-    def __init__(self, folder, files, host="127.0.0.1", site_command=TRAPPED, **policy):
+    def __init__(self, folder, files, host="127.0.0.1", command=LAUNCHER, timeouts=None, **policy):
         self.folder, self.port = Path(folder).absolute(), free_port()
         self.address = f"{host}:{self.port}"
         self.files = {Path(file).stem: Path(file).absolute() for file in files}
         self.processes, self.prefixes, self._last_words = {}, {}, {}
-        self._site_command = site_command
+        self._command, self._timeouts = command, QUICK_REDIAL | (timeouts or {})
         for party in ("hub", "risk", "legal", *self.files):
             create_identity(party, self.folder, days=365)
         self.file = self.write_roster("federation.toml")
@@ -71,6 +76,11 @@ class Federation:
         certificate = certificates.issue(identity, datetime.now(UTC) + timedelta(seconds=seconds))
         (self.folder / f"{party}.crt").write_bytes(certificates.pem_of(certificate))
 
+    def advance_clock(self, seconds):
+        """Have the coordinator and the sites check certificates as they would this much later."""
+        (self.folder / "draft").write_text(str(seconds))
+        (self.folder / "draft").replace(self.folder / "clock")
+
     def policy(self, site):
         return self.folder / f"{site}.toml"
 
@@ -87,8 +97,8 @@ class Federation:
         return Deployment(roster or self.file, self.key(party), **settings)
 
     def start(self, party, *more, roster=None):
-        as_site = [*self._site_command, "site", "serve", f"--policy={party}.toml"]
-        words = [*COMMAND, "serve"] if party == "hub" else as_site
+        verb = ["serve"] if party == "hub" else ["site", "serve", f"--policy={party}.toml"]
+        words = [*self._command, *verb]
         self._last_words[party] = [*self.prefixes.get(party, []), *words, *self.options(party, roster), *more]
         self.restart(party)
 
@@ -104,7 +114,7 @@ class Federation:
 
     def restart(self, party):
         self.kill(party)
-        environment = os.environ | {"TRAP": str(self.folder / f"{party}.trap")}
+        environment = os.environ | {"TRAP": str(self.folder / f"{party}.trap"), "TIMEOUTS": json.dumps(self._timeouts)}
         with (self.folder / f"{party}.log").open("a") as log:
             self.processes[party] = subprocess.Popen(
                 self._last_words[party], stderr=log, env=environment, cwd=self.folder
