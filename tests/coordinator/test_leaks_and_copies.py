@@ -29,14 +29,16 @@ def test_the_strong_features_of_the_breast_data_are_not_flagged(data, holdout, e
     assert submit(files, Rank(label="y", holdout=holdout, estimator=estimator)).flagged == []
 
 
-@pytest.mark.parametrize("leak", ["gaps", "text gaps", "rare class", "many classes", "number", "few rows"])
+@pytest.mark.parametrize(
+    "leak", ["missing numbers", "missing text", "rare class", "many classes", "number", "few rows"]
+)
 def test_a_feature_that_gives_the_label_away_is_flagged_with_the_reason(leak):
     random = np.random.default_rng(0)
     rows = 150 if leak == "few rows" else 5000
     hidden, noise = random.normal(size=(2, rows))
     y, x = {
-        "gaps": (hidden > 0, np.where(hidden > 0, np.nan, noise)),
-        "text gaps": (hidden > 0, np.where(hidden > 0, "", np.where(noise > 0, "a", "b"))),
+        "missing numbers": (hidden > 0, np.where(hidden > 0, np.nan, noise)),
+        "missing text": (hidden > 0, np.where(hidden > 0, "", np.where(noise > 0, "a", "b"))),
         "rare class": (hidden > 2.4, hidden),
         "many classes": ([f"c{k:02}" for k in np.argsort(np.argsort(hidden)) // 125], hidden),
     }.get(leak, (hidden, np.exp(hidden)))
@@ -44,7 +46,7 @@ def test_a_feature_that_gives_the_label_away_is_flagged_with_the_reason(leak):
     result = submit(files, Rank(label="y", holdout=0))
     [flag] = result.flagged
     assert (flag.feature, flag.left_out, result.ranking[0].feature) == ("b.x", False, "b.x")
-    assert ("missing" in flag.reason) == ("gaps" in leak)
+    assert ("missing" in flag.reason) == ("missing" in leak)
 
 
 @pytest.mark.parametrize("rows", [1000, 20_000])

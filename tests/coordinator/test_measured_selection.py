@@ -177,7 +177,7 @@ def test_no_combination_of_a_columns_variants_singles_out_a_few_rows(values):
     assert with_label @ np.linalg.pinv(gram, 1e-7) @ with_label < 0.6
 
 
-def test_gaps_take_one_of_a_variants_codes():
+def test_missing_values_take_one_of_a_variants_codes():
     model = submit(deal(mixed_table(0), 1), Train(label="y", holdout=0, features=["n1@1bit"]))
     assert list(model.coefficients) == ["s0.n1@1bit=(missing)"]
 

@@ -62,7 +62,7 @@ def test_probabilities_are_within_a_hundredth_of_a_pooled_fit():
     assert scored.probability.to_numpy() == pytest.approx(fit.predict_proba(table[names])[:, 1], abs=0.01)
 
 
-def test_gaps_unseen_categories_and_absent_ids_are_counted(cli):
+def test_missing_values_unseen_categories_and_absent_ids_are_counted(cli):
     cli("train", "--label=y", "--features=n0,colour,n2", "--l2=0.01", "--out=run", sites=files_of(mixed_table(0)))
     new = mixed_table(1, rows=100)
     new.loc[10:12, "colour"], new.loc[13:16, "n2"] = "violet", np.nan

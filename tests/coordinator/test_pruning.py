@@ -131,7 +131,7 @@ def test_pruning_a_stored_ranking_gives_what_run_gives(cli, monkeypatch):
     assert Path("ranked/pruned-2/summary.txt").exists()
 
 
-def test_thinning_takes_out_the_noise_that_mrmr_ranks_above_a_redundant_feature():
+def test_backward_elimination_takes_out_the_noise_that_mrmr_ranks_above_a_redundant_feature():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(6000, 12))).add_prefix("x")
     table["x1"] = 0.9 * table.x0 + 0.44 * table.x1

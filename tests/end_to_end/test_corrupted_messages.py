@@ -36,7 +36,7 @@ def places(message):
                 yield from places(value[key]) if isinstance(value[key], Message) else [(value, key)]
 
 
-def spoil(data, earlier, dice):
+def corrupt(data, earlier, dice):
     way = dice.randrange(10)
     if way == 0:
         return dice.choice([dice.randbytes(dice.randrange(40)), data[: dice.randrange(len(data))], data + data])
@@ -99,7 +99,7 @@ def test_a_site_answers_or_refuses_anything_audits_it_and_carries_on(files, seed
 
     def meddle(requests, call):
         for _ in range(3):
-            sent.append(call({site: spoil(data, earlier, dice) for site, data in requests.items()}))
+            sent.append(call({site: corrupt(data, earlier, dice) for site, data in requests.items()}))
         raise InterruptedError
 
     for target in firsts * 6:

@@ -7,7 +7,7 @@ from optimizer.information.binning import bin_numbers
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_bins_have_equal_frequency_and_gaps_have_their_own(dtype):
+def test_bins_have_equal_frequency_and_missing_values_have_their_own(dtype):
     values = np.append(np.random.default_rng(0).permutation(1600), [np.nan] * 7).astype(dtype)
     codes = bin_numbers(values, 16)
     assert codes[:1600].tolist() == (values[:1600] // 100).tolist()

@@ -103,7 +103,7 @@ def test_a_header_can_be_supplied_or_replaced():
         opened("7,1,2\n", header=["id", "a"])
 
 
-def test_each_simulated_site_may_have_spellings_of_its_own():
+def test_each_simulated_site_may_have_parse_options_of_its_own():
     [file] = write({"a": TABLE[["y", "n0"]]})
     TABLE[["day"]].assign(day=TABLE.day.dt.strftime("%d/%m/%Y")).to_csv("b.csv", header=False)
     Path("policy.toml").write_text('[sites.b]\nheader = ["id", "day"]\nday_first = true')

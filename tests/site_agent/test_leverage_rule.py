@@ -37,28 +37,30 @@ def edited(column, value, rows=(VICTIM,)):
     return column.mask(column.index.isin(rows), value)
 
 
-def with_gaps(column, rows):
+def with_missing(column, rows):
     return edited(column.astype(float), np.nan, rows)
 
 
 def kinds(b, own):
     """Sites a and c in each kind of table in which some sum of columns is one row."""
-    age, income, town, gaps = own.age, own.income, own.town, range(100, 400)
+    age, income, town, missing = own.age, own.income, own.town, range(100, 400)
     return {
         "outlier": {"a": {"income": edited(income, 999_999_999)}},
         "low outlier": {"a": {"income": edited(income, -1e300)}},
-        "outlier among gaps": {"a": {"income": with_gaps(edited(income, 999_999_999), gaps)}},
+        "outlier among missing values": {"a": {"income": with_missing(edited(income, 999_999_999), missing)}},
         "a row of codes": {"a": {"income": edited(income, 1e9), "age": edited(age, 99_999)}},
         "nearly equal": {"a": {"age": age, "again": edited(age, age + 1)}},
         "off by a little": {"a": {"income": income, "again": edited(income, income + 1)}},
         "a wrong total": {"a": {"age": age, "income": income, "total": edited(age + income, 30_000)}},
-        "nearly the same gaps": {"a": {"age": with_gaps(age, gaps), "income": with_gaps(income, [VICTIM, *gaps])}},
+        "nearly the same missing values": {
+            "a": {"age": with_missing(age, missing), "income": with_missing(income, [VICTIM, *missing])}
+        },
         "one has moved": {"a": {"town": town, "now": edited(town, "Hull")}},
         "nearly the label": {"a": {"age": age, "copy": edited(b.y, 0)}},
         "outlier in the label": {"a": {"age": age}, "b": b.assign(y=edited(b.y, 1e9))},
         "two sites": {"a": {"age": age}, "c": {"age": edited(age, age + 1)}},
         "two sites, one in float32": {"a": {"x": own.score}, "c": {"x": edited(own.score, 0.5).astype("float32")}},
-        "two sites, one gap": {"a": {"income": income}, "c": {"income": with_gaps(income, [VICTIM])}},
+        "two sites, one missing value": {"a": {"income": income}, "c": {"income": with_missing(income, [VICTIM])}},
         "two sites, one has moved": {"a": {"town": town}, "c": {"town": edited(town, "Hull")}},
         "two sites, a flag and a level": {"a": {"ely": edited(town == "Ely", False)}, "c": {"town": town}},
     }
@@ -102,10 +104,14 @@ def test_the_cross_products_show_no_record_unless_the_rule_is_off(kind):
 @pytest.mark.parametrize(
     ("kind", "columns", "words"),
     [
-        ("outlier among gaps", ["a.income", "a.income=(missing)"], "values of a.income are pulled in"),
+        ("outlier among missing values", ["a.income", "a.income=(missing)"], "values of a.income are pulled in"),
         ("a row of codes", ["a.income", "a.age"], "values of a.income, a.age are pulled in"),
         ("nearly equal", ["a.age"], "few rows: a.again."),
-        ("nearly the same gaps", ["a.age", "a.age=(missing)", "a.income"], "columns of a.income are left out"),
+        (
+            "nearly the same missing values",
+            ["a.age", "a.age=(missing)", "a.income"],
+            "columns of a.income are left out",
+        ),
         ("outlier in the label", ["a.age"], "values of the label are pulled in"),
         ("two sites", ["a.age"], "few rows: c.age."),
     ],
@@ -117,15 +123,15 @@ def test_no_more_is_lost_than_must_be_and_the_result_says_what(kind, columns, wo
     assert words in note
 
 
-def test_an_outlier_is_pulled_in_to_the_fifth_highest_value_in_training_and_in_prediction():
+def test_an_outlier_is_winsorised_to_the_fifth_highest_value_in_training_and_in_prediction():
     b, own = people()
     table = b[["y"]].assign(income=edited(own.income, 999_999_999))
     table["y"] += own.income / 1e4
-    pulled = table[["income"]].clip(upper=table.income.nlargest(5).min())
+    winsorised = table[["income"]].clip(upper=table.income.nlargest(5).min())
     with Simulation({"a": table.rename_axis("id").reset_index()}, engine="inline") as sites:
         model = sites.submit(EXACT)
         scores = sites.predict(model).to_frame().astype({"id": int}).set_index("id").prediction.sort_index()
-    assert scores.to_numpy() == pytest.approx(LinearRegression().fit(pulled, table.y).predict(pulled), abs=1e-6)
+    assert scores.to_numpy() == pytest.approx(LinearRegression().fit(winsorised, table.y).predict(winsorised), abs=1e-6)
 
 
 def test_the_bound_stays_at_the_site():

@@ -12,7 +12,7 @@ from protocol.aggregates import ids
 
 
 def mixed_table(seed, rows=600, label="binary"):
-    """Correlated numbers, gaps, text and flags."""
+    """Correlated numbers, missing values, text and flags."""
     random = np.random.default_rng(seed)
     factors = random.standard_normal((4, rows))
     table = pd.DataFrame({f"n{j}": factors[j % 4] + random.normal(0, 0.3 + j / 8, rows) for j in range(8)})
