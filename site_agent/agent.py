@@ -16,8 +16,9 @@ from protocol.transport import chunks
 from site_agent.governance import audit
 from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
+from site_agent.handlers import HANDLERS
 from site_agent.ranking.shards import WorkerPool
-from site_agent.session import Session
+from site_agent.session import Session, out_of_order
 
 _log = logging.getLogger(__name__)
 
@@ -102,7 +103,9 @@ class Agent:
 
     def _piece(self, offset: int) -> _Answer:
         if offset >= len(self._last.data):
-            raise ColonnadeError("a request asks for a reply that there is not; run the job again")
+            raise ColonnadeError(
+                f"the coordinator asked for byte {offset:,} of a reply that has {len(self._last.data):,}; run the job again"
+            )
         return replace(self._last, data=chunks.piece_of(self._last.data, offset))
 
     def _answer(self, request: pb.Request) -> _Answer:
@@ -116,10 +119,12 @@ class Agent:
                     self._pool.release()
             elif self._session is None:
                 raise ColonnadeError("no job is under way; run the job again")
+            elif (handler := HANDLERS.get(answer.kind)) is None:
+                raise out_of_order()
             else:
-                audited = self._session.columns_in(request) if self._state else ()
+                audited = handler.columns(self._session, request) if self._state else ()
                 answer = replace(answer, columns=[name[:_LONGEST_NAME] for name in audited])
-                reply = self._session.answer(request)
+                reply = handler(self._session, request)
             reply.operation = request.operation
             return replace(answer, data=reply.SerializeToString())
         except Exception as error:

@@ -70,7 +70,7 @@ class DesignBuilder:
         self._modelled: dict[str, int] = {}
 
     @property
-    def modelled_before(self) -> dict[int, Modelled]:
+    def earlier(self) -> dict[int, Modelled]:
         """The columns that are still on offer, by number."""
         positions = {name: position for position, name in enumerate(self._cohort.rows.offer.names)}
         keys = ((key.partition(" "), each) for key, each in self._history.items())
@@ -79,9 +79,6 @@ class DesignBuilder:
             for (form, _, name), each in keys
             if form.isdigit() and name in positions
         }
-
-    def own(self, features: Iterable[pb.Feature]) -> list[int]:
-        return [feature.column for feature in features if feature.site == self._party.site]
 
     def survey(self, request: pb.Survey) -> pb.Widths:
         reply = pb.Widths(cap=self._rules.column_cap(self._training_rows), min_count=self._rules.min_count)
@@ -128,13 +125,13 @@ class DesignBuilder:
 
     def screen(self, request: pb.Screen, key: Key) -> pb.Screened:
         self._screened, rules = None, self._rules
-        self._cohort.rows.offer.check(numbers := self.own(request.features))
+        self._cohort.rows.offer.check(numbers := own_features(request.features, self._party))
         encodings = {number: self._surveyed[number][0] for number in numbers}
         self._check_cap({feature.name: feature.width for feature in request.features})
         if request.groups > max(self._training_rows // fingerprints.ROWS_PER_GROUP, 1):
             raise ColonnadeError("a request asks for fingerprints of too few rows")
 
-        earlier = self.modelled_before
+        earlier = self.earlier
         self._fit([number for number in earlier if number not in self._surveyed], pb.Widths())
         earlier = {number: each for number, each in earlier.items() if each.tag == self._surveyed[number][1].hex()}
         for number in earlier.keys() - encodings.keys():
@@ -170,7 +167,11 @@ class DesignBuilder:
 
     def encode(self, request: pb.Encode) -> Design:
         (asked, screening), self._screened = self._screening(), None
-        encodings = {number: each for number in self.own(asked.features) if (each := screening.encodings[number]).terms}
+        encodings = {
+            number: each
+            for number in own_features(asked.features, self._party)
+            if (each := screening.encodings[number]).terms
+        }
         if list(screening.label_ranks) != list(asked.label_ranks):
             raise ColonnadeError("a request came out of order; run the job again")
         layout = self._admit(request.features, encodings)
@@ -292,6 +293,10 @@ class DesignBuilder:
             training[np.isin(training, classes[rare])] = classes[counts.argmax()]
         modelled = classes[-1:] if len(classes) == 2 else classes[~rare]
         return {cohort.labels.class_name(value): (values == value) * 1.0 for value in modelled}, int(rare.sum())
+
+
+def own_features(features: Iterable[pb.Feature], party: PartyIndex) -> list[int]:
+    return [feature.column for feature in features if feature.site == party.site]
 
 
 def _summary(screening: Screening) -> pb.Screened:

@@ -12,7 +12,15 @@ from colonnade import ColonnadeError, Rank, Run, Train
 from protocol import messages_pb2 as pb
 from protocol.host import storage
 from protocol.transport import chunks
+from site_agent.governance.audit import DISCLOSES
+from site_agent.handlers import HANDLERS
 from tests.support.agents import Sites
+
+
+def test_every_kind_of_request_has_a_handler_and_a_description_for_the_operator():
+    kinds = {field.name for field in pb.Request.DESCRIPTOR.oneofs_by_name["body"].fields}
+    assert {*HANDLERS} == kinds - {"chunk", "fetch", "close"}
+    assert {*HANDLERS} < {*DISCLOSES}
 
 
 def test_every_reply_is_audited_with_its_size(monkeypatch):

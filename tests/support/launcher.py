@@ -14,13 +14,13 @@ from pathlib import Path
 
 from colonnade.cli import program
 from protocol.transport import roster
-from site_agent.session import Session
+from site_agent.handlers.handler import Handler
 
 TRAP, CLOCK = Path(os.environ["TRAP"]), Path("clock").absolute()
-answer = Session.answer
+answer = Handler.__call__
 
 
-def answer_after_the_trap(session, request):
+def answer_after_the_trap(handler, session, request):
     kind, passes = TRAP.read_text().split() if TRAP.exists() else ("", 0)
     if request.WhichOneof("body") == kind and int(passes):
         TRAP.write_text(f"{kind} {int(passes) - 1}")
@@ -28,7 +28,7 @@ def answer_after_the_trap(session, request):
         sprung = TRAP.rename(TRAP.with_suffix(".sprung"))
         while sprung.exists():
             time.sleep(0.01)
-    return answer(session, request)
+    return answer(handler, session, request)
 
 
 class AdjustableClock(datetime):
