@@ -445,42 +445,48 @@ class Widths(_message.Message):
     def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., curved: _Optional[_Iterable[int]] = ..., min_count: _Optional[int] = ...) -> None: ...
 
 class Feature(_message.Message):
-    __slots__ = ("site", "column", "width", "name", "tag")
+    __slots__ = ("site", "column", "width", "name", "tag", "preference")
     SITE_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     TAG_FIELD_NUMBER: _ClassVar[int]
+    PREFERENCE_FIELD_NUMBER: _ClassVar[int]
     site: int
     column: int
     width: int
     name: str
     tag: bytes
-    def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ...) -> None: ...
+    preference: int
+    def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ..., preference: _Optional[int] = ...) -> None: ...
 
 class Screen(_message.Message):
-    __slots__ = ("features", "logistic", "label_ranks", "groups")
+    __slots__ = ("features", "logistic", "label_ranks", "groups", "min_count")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
     LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Feature]
     logistic: bool
     label_ranks: _containers.RepeatedScalarFieldContainer[int]
     groups: int
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ...) -> None: ...
+    min_count: int
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ..., min_count: _Optional[int] = ...) -> None: ...
 
 class Screened(_message.Message):
     __slots__ = ("terms", "winsorised", "label_ranks", "fingerprints")
     class Term(_message.Message):
-        __slots__ = ("number", "column", "fixed")
+        __slots__ = ("number", "column", "fixed", "original")
         NUMBER_FIELD_NUMBER: _ClassVar[int]
         COLUMN_FIELD_NUMBER: _ClassVar[int]
         FIXED_FIELD_NUMBER: _ClassVar[int]
+        ORIGINAL_FIELD_NUMBER: _ClassVar[int]
         number: int
         column: int
         fixed: bool
-        def __init__(self, number: _Optional[int] = ..., column: _Optional[int] = ..., fixed: _Optional[bool] = ...) -> None: ...
+        original: bool
+        def __init__(self, number: _Optional[int] = ..., column: _Optional[int] = ..., fixed: _Optional[bool] = ..., original: _Optional[bool] = ...) -> None: ...
     TERMS_FIELD_NUMBER: _ClassVar[int]
     WINSORISED_FIELD_NUMBER: _ClassVar[int]
     LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
@@ -493,13 +499,20 @@ class Screened(_message.Message):
 
 class Compare(_message.Message):
     __slots__ = ("pairs",)
+    class Side(_message.Message):
+        __slots__ = ("site", "term")
+        SITE_FIELD_NUMBER: _ClassVar[int]
+        TERM_FIELD_NUMBER: _ClassVar[int]
+        site: int
+        term: Screened.Term
+        def __init__(self, site: _Optional[int] = ..., term: _Optional[_Union[Screened.Term, _Mapping]] = ...) -> None: ...
     class Pair(_message.Message):
-        __slots__ = ("sites", "terms")
-        SITES_FIELD_NUMBER: _ClassVar[int]
-        TERMS_FIELD_NUMBER: _ClassVar[int]
-        sites: _containers.RepeatedScalarFieldContainer[int]
-        terms: _containers.RepeatedScalarFieldContainer[int]
-        def __init__(self, sites: _Optional[_Iterable[int]] = ..., terms: _Optional[_Iterable[int]] = ...) -> None: ...
+        __slots__ = ("left", "right")
+        LEFT_FIELD_NUMBER: _ClassVar[int]
+        RIGHT_FIELD_NUMBER: _ClassVar[int]
+        left: Compare.Side
+        right: Compare.Side
+        def __init__(self, left: _Optional[_Union[Compare.Side, _Mapping]] = ..., right: _Optional[_Union[Compare.Side, _Mapping]] = ...) -> None: ...
     PAIRS_FIELD_NUMBER: _ClassVar[int]
     pairs: _containers.RepeatedCompositeFieldContainer[Compare.Pair]
     def __init__(self, pairs: _Optional[_Iterable[_Union[Compare.Pair, _Mapping]]] = ...) -> None: ...

@@ -104,7 +104,7 @@ class Agent:
     def _piece(self, offset: int) -> _Answer:
         if offset >= len(self._last.data):
             raise ColonnadeError(
-                f"the coordinator asked for byte {offset:,} of a reply that has {len(self._last.data):,}; run the job again"
+                f"the coordinator asked for byte {offset:,} of a reply of {len(self._last.data):,}; run the job again"
             )
         return replace(self._last, data=chunks.piece_of(self._last.data, offset))
 

@@ -23,8 +23,7 @@ class Candidates:
 
     @property
     def features(self) -> list[Feature]:
-        """In order of preference."""
-        return list(dict.fromkeys([*self.ranked[: self.forced], *self.baseline, *self.ranked, *self.bends]))
+        return list(dict.fromkeys([*self.ranked, *self.baseline, *self.bends]))
 
     def within(self, columns: design.Design) -> "Candidates":
         """Without the features that the sites have left out."""

@@ -61,7 +61,13 @@ class Pruner:
         self._today = federation.named(job.baseline)
         features = [offer.get(entry.feature) for entry in ranked.ranking]
         candidates = choose_candidates(federation, features, federation.named(job.keep), self._today, job.splines)
-        self._design = design.build(federation, candidates.survey, candidates.features, wants_logistic(federation, job))
+        self._design = design.build(
+            federation,
+            candidates.survey,
+            candidates.features,
+            wants_logistic(federation, job),
+            preferred=[*candidates.ranked[: candidates.forced], *candidates.baseline],
+        )
         self._candidates = candidates.within(self._design)
         self._fitter = Fitter(federation, self._design, job)
         self._trials: dict[tuple[frozenset[Feature], Penalty], _Trial] = {}

@@ -118,23 +118,29 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
 
 
 def build(
-    federation: Federation, survey: Survey, features: Sequence[Feature], logistic: bool, for_passes: bool = True
+    federation: Federation,
+    survey: Survey,
+    features: Sequence[Feature],
+    logistic: bool,
+    for_passes: bool = True,
+    preferred: Sequence[Feature] = (),
 ) -> Design:
     """Each column is uploaded once, and the products serve every model on a subset of them.
 
-    `features` are in order of preference, since the sites may have to leave one out to keep a row from showing.
+    The sites may have to leave out one of two nearly equal features. They keep the `preferred`, and then the earlier.
     """
     sites, widths = federation.sites, {feature: survey.widths[feature] for feature in features}
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
-    screened = screen(federation, list(widths), _described(widths, survey), logistic, survey.min_count)
+    places = {feature: place for place, feature in enumerate(dict.fromkeys([*preferred, *features]))}
+    screened = screen(federation, list(widths), _described(widths, survey, places), logistic, survey.min_count)
     widths = {f: screened[f] for group in by_site(screened, len(sites)) for f in group if screened[f]}
     if not widths:
         raise ColonnadeError(
             f"no model can hold {features[0].name}, as its cross products would show a row's values (min_count): "
             "it equals the label, or a column that was modelled before, in all but a few rows; add other features"
         )
-    request = pb.Request(encode=pb.Encode(features=_described(widths, survey)))
+    request = pb.Request(encode=pb.Encode(features=_described(widths, survey, places)))
     encoded = [reply.encoded for reply in sites.ask_all(request)]
     if rare := encoded[0].withheld_targets:
         federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
@@ -167,9 +173,11 @@ def build(
     return Design(layout, behind, columns, targets, logistic, gram, with_targets, squares, uploads, separations)
 
 
-def _described(widths: Mapping[Feature, int], survey: Survey) -> list[pb.Feature]:
+def _described(widths: Mapping[Feature, int], survey: Survey, places: Mapping[Feature, int]) -> list[pb.Feature]:
     return [
-        pb.Feature(site=f.site, column=f.column, width=width, name=_ledger_name(f), tag=survey.tags[f])
+        pb.Feature(
+            site=f.site, column=f.column, width=width, name=_ledger_name(f), tag=survey.tags[f], preference=places[f]
+        )
         for f, width in widths.items()
     ]
 

@@ -21,9 +21,9 @@ _Term = tuple[int, pb.Screened.Term]
 def screen(
     federation: Federation, features: Sequence[Feature], asked: Sequence[pb.Feature], logistic: bool, min_count: int
 ) -> dict[Feature, int]:
-    """The model columns that each feature keeps. Of two that are nearly equal, the earlier of `features` stays.
+    """The model columns that each feature keeps. Of two that are nearly equal, the preferred one stays.
 
-    `min_count` is the highest in the sites' policies.
+    `asked` describes the features, and `min_count` is the highest in the sites' policies.
     """
     sites, most_differing = federation.sites, min_count - 1
     compares = most_differing and len(sites) > 1
@@ -31,16 +31,18 @@ def screen(
     needed, ranks = [1, 1], None
     while needed != ranks:
         ranks = needed
-        request = pb.Screen(features=asked, logistic=logistic, label_ranks=ranks, groups=groups)
+        request = pb.Screen(features=asked, logistic=logistic, label_ranks=ranks, groups=groups, min_count=min_count)
         screened = [reply.screened for reply in sites.ask_all(pb.Request(screen=request))]
         needed = np.max([each.label_ranks for each in screened], axis=0).tolist()
 
     by_number = {(feature.site, feature.column): feature for feature in features}
     if groups and (pairs := _near_copies(federation, screened, groups, most_differing)):
-        omitted = _to_omit(pairs, {number: place for place, number in enumerate(by_number)})
+        omitted = _to_omit(pairs, {(each.site, each.column): each.preference for each in asked})
         requests = [pb.Omit(terms=[term for at, term in omitted if at == site]) for site in range(len(sites))]
         screened = [reply.omitted for reply in sites.ask_each([pb.Request(omit=each) for each in requests])]
-    kept = Counter((site, term.column) for site, each in enumerate(screened) for term in each.terms)
+    kept = Counter(
+        (site, term.column) for site, each in enumerate(screened) for term in each.terms if not term.original
+    )
     widths = {feature: kept[number] for number, feature in by_number.items()}
 
     shrunk = [feature for feature, before in zip(features, asked, strict=True) if widths[feature] < before.width]
@@ -73,7 +75,8 @@ def _near_copies(
     for part in slices(len(suspects), _CELLS_PER_REQUEST // rows):
         request = pb.Compare()
         for pair in suspects[part]:
-            request.pairs.add(sites=[site for site, _ in pair], terms=[term.number for _, term in pair])
+            first, second = (pb.Compare.Side(site=site, term=term) for site, term in pair)
+            request.pairs.add(left=first, right=second)
         sides = [iter(reply.compared.vectors) for reply in sites.ask_all(pb.Request(compare=request))]
         for left, right in suspects[part]:
             counts = fingerprints.differing_rows(next(sides[left[0]]), next(sides[right[0]]), rows)

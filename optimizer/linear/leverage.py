@@ -39,9 +39,10 @@ class DominantRow:
         enough = abs(self.leverage - shifts[order].cumsum()) < hidden_below
         return order[: enough.argmax() + 1 if enough.any() else 0]
 
-    def column_to_drop(self, free: NDArray[np.bool_]) -> int:
-        """Of the `free` columns that do most to single the row out, the last."""
-        return int(np.flatnonzero(free & (self.shares >= 0.9 * self.shares[free].max()))[-1])
+    def column_to_drop(self, free: NDArray[np.bool_], places: Indices) -> int:
+        """Of the `free` columns that do most to single the row out, the one whose place is last."""
+        equals = np.flatnonzero(free & (self.shares >= 0.9 * self.shares[free].max()))
+        return int(equals[np.argsort(places[equals], kind="stable")[-1]])
 
 
 def dominant_rows(columns: Floats) -> list[DominantRow]:

@@ -6,7 +6,7 @@ The server and the operator's commands share the file, so every change reads it 
 import base64
 import hashlib
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import astuple, dataclass, field, replace
@@ -22,6 +22,9 @@ from protocol.host import storage
 from site_agent.governance.policy import Rules
 from site_agent.governance.row_sets import RowSets
 from site_agent.governance.versions import Versions
+
+QUALIFIER = "\0"
+"""In the name of a vector that is derived from a column, what follows this is not shown to the operator."""
 
 _MOST_PENDING = 20
 _MOST_NAMED = 10  # Changed columns in a request.
@@ -202,8 +205,16 @@ class Ledger:
         population = self._population(sets)
         return population.current if population.edition == edition else {}
 
-    def answered_about(self, sets: RowSets) -> set[str]:
-        return {*self._population(sets).allowed}
+    def answered_about(self, sets: RowSets) -> dict[str, list[str]]:
+        """By column, the versions that are allowed."""
+        return self._population(sets).allowed
+
+    def inherit(self, sets: RowSets, versions: Mapping[str, Sequence[str]]) -> None:
+        """Count versions that were answered about under other names as earlier versions of these new columns."""
+        with self._editing() as entries:
+            population = entries.populations[_population_of(sets)]
+            for name, digests in versions.items():
+                population.allowed.setdefault(name, list(digests))
 
     def changed(self, sets: RowSets, digests: Mapping[str, str]) -> dict[str, str]:
         return _changed(self._population(sets), digests)
@@ -356,9 +367,10 @@ def _nearest_versions(entries: _Entries, values: Values, versions: Versions) -> 
         waiting = (each.digests.get(name, digest) for each in requests if each.population == values.population)
         others = {*entries.populations[values.population].allowed[name], *waiting} - {digest}
         changes = [versions.differing(digest, other) for other in others]
-        counts[name] = min(0 if rows is None else max(int(rows.sum()), 1) for rows in changes)
+        counts[name] = min(-1 if rows is None else int(rows.sum()) for rows in changes)
+    vague = {-1: "in an unknown number of rows", 0: "only beyond the seventh digit", 1: "in 1 row"}
     listed = [
-        f"{name!r} differs in " + (f"{rows:,} row{'s' if rows > 1 else ''}" if rows else "an unknown number of rows")
+        f"{name.partition(QUALIFIER)[0]!r} differs {vague.get(rows, f'in {rows:,} rows')}"
         for name, rows in sorted(counts.items(), key=lambda item: (item[1], item[0]))
     ]
     rest = f", and {len(listed) - _MOST_NAMED:,} more columns in at least as many" if listed[_MOST_NAMED:] else ""

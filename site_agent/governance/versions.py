@@ -1,7 +1,8 @@
 """The rule that changed values are changed rows: a deployed site notices an edit to a column it has answered about.
 
 A version of a column is known by a digest of its values on the shared rows. A file of that name holds 16 bits of a
-hash of each cell, which is enough to count the rows in which two versions differ.
+hash of each cell, which is enough to count the rows in which two versions differ. Cells are hashed as
+float32, so that saving a table with another precision does not pass for a change to most of its rows.
 """
 
 import zlib
@@ -18,6 +19,8 @@ from protocol.arrays import Floats, Indices
 from protocol.host import storage
 from site_agent.reading.cells import Column, Text
 from site_agent.reading.words import folded
+
+_GLANCE = 1024  # Rows, which tell most columns apart.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,22 @@ class Versions:
         left, right = self._cells(first), self._cells(second)
         return None if left is None or right is None or len(left) != len(right) else left != right
 
+    def near(self, digests: Iterable[str], others: Iterable[str], rows: int) -> dict[str, list[str]]:
+        """For each version, those of `others` that differ from it in fewer than so many rows."""
+
+        def heads(names: Iterable[str]) -> dict[str, NDArray[np.uint16]]:
+            return {name: cells[:_GLANCE].copy() for name in names if (cells := self._cells(name)) is not None}
+
+        def is_near(first: str, second: str) -> bool:
+            differing = self.differing(first, second)
+            return first != second and differing is not None and differing.sum() < rows
+
+        if not (rivals := heads(others)):
+            return {}
+        names, stacked = np.array([*rivals]), np.stack([*rivals.values()])
+        possible = {name: names[(stacked != head).sum(axis=1) < rows] for name, head in heads(digests).items()}
+        return {name: [other for other in each.tolist() if is_near(name, other)] for name, each in possible.items()}
+
     def forget(self, digests: Iterable[str]) -> None:
         for digest in digests:
             (self.folder / digest).unlink(missing_ok=True)
@@ -54,27 +73,29 @@ class Versions:
         return np.frombuffer(data, np.uint16, offset=4) if whole else None
 
 
+@numba.njit(inline="always")
+def _hash(value: float, row: int) -> np.uint64:
+    """SplitMix64's finaliser. It is one to one, so a change to any single cell changes a sum of such hashes."""
+    word = np.float64(value).view(np.uint64) + np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ word >> np.uint64(31)
+
+
+_VECTOR = "Array({}, 1, 'C', readonly=True)"
+
+
 @numba.njit(
-    [
-        f"uint64(Array({real}, 1, 'C', readonly=True), Array(intp, 1, 'C', readonly=True), uint16[::1])"
-        for real in ("float32", "float64")
-    ],
+    [f"uint64({_VECTOR.format(real)}, {_VECTOR.format('intp')}, uint16[::1])" for real in ("float32", "float64")],
     nogil=True,
     cache=True,
 )
 def _hash_cells(values: Floats, positions: Indices, cells: NDArray[np.uint16]) -> np.uint64:
-    """Fill in `cells`, and return the sum of the whole hashes.
-
-    The hash is SplitMix64's finaliser. It is one to one, so a change to any single cell changes the sum.
-    """
+    """Fill in `cells`, and return a digest of the exact values."""
     total = np.uint64(0)
     for row in range(len(positions)):
         value = values[positions[row]]
-        word = np.float64(value + 0.0 if value == value else np.inf).view(np.uint64)
-        word += np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)
-        word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        word ^= word >> np.uint64(31)
-        cells[row] = word >> np.uint64(48)
-        total += word
+        value = value + 0.0 if value == value else np.inf  # All missing values are alike, and so are 0 and −0.
+        cells[row] = _hash(np.float32(value), row) >> np.uint64(48)
+        total += _hash(value, row)
     return total

@@ -16,7 +16,9 @@ def _about_the_design(session: Session, body: object) -> About:
 def _about_the_screening(session: Session, body: pb.Screen | pb.Compare | pb.Omit) -> About:
     """The columns of earlier requests are screened again beside the new ones."""
     features = own_features(body.features, session.party) if isinstance(body, pb.Screen) else session.modelled
-    return About(features, label=True, others=session.names_of(session.builder.earlier if session.builder else ()))
+    return About(
+        features, label=True, others=session.names_of(session.builder.history.columns if session.builder else ())
+    )
 
 
 @handles("survey", Stage.COMPUTE, about_listed_columns)

@@ -81,6 +81,8 @@ def adopt_labels(session: Session, request: pb.Request) -> pb.Reply:
     cohort = Cohort(rows, site.label, labels, labels.are_classes(site.label, rows.of(pb.TRAINING), wanted), seed)
     if session.ledger:
         session.changes = ChangeCheck(session.ledger, cohort, site.edition)
-    session.builder = DesignBuilder(cohort, session.policy, session.party, session.identity, session.ledger)
+    session.builder = DesignBuilder(
+        cohort, session.policy, session.party, session.identity, session.ledger, session.changes
+    )
     session.cohort, session.stage = cohort, Stage.COMPUTE
     return pb.Reply(label_kind=cohort.kind)

@@ -19,6 +19,7 @@ _Shape = tuple[str | None, splines.Piece | None]
 
 Ranks = tuple[int, int]
 """Winsorising pulls values in to the k-th lowest and the k-th highest. A rank of 1 leaves that end alone."""
+UNCHANGED: Ranks = (1, 1)
 
 
 def bounds_of(values: Floats, ranks: Ranks) -> tuple[float | None, float | None]:

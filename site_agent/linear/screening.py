@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from optimizer.linear import leverage
 from optimizer.linear.leverage import DominantRow
 from protocol import columns as forms
+from protocol import messages_pb2 as pb
 from protocol.aggregates import fingerprints
-from protocol.arrays import Floats
+from protocol.arrays import Floats, Indices
 from protocol.host.cores import on_every_core
 from site_agent import scratch
 from site_agent.governance.ledger import Modelled
 from site_agent.governance.policy import Rules
-from site_agent.linear.encoding import Encoding, Ranks, Term, bounds_of
+from site_agent.linear.encoding import UNCHANGED, Encoding, Ranks, Term, bounds_of
 from site_agent.reading.cells import Column, Text
 
 LABEL = -1
@@ -31,7 +32,7 @@ Reader = Callable[[Sequence[int]], Iterator[list[tuple[int, Column]]]]
 
 
 @dataclass(frozen=True)
-class Targets:
+class ScreenedLabel:
     """Standardised, one in each row, on the training rows."""
 
     values: Floats
@@ -41,61 +42,62 @@ class Targets:
 
 
 class Screening:
-    """Holds the standardised model columns in `matrix`, one in each row. A dropped column's row is zero."""
+    """Holds the standardised model columns in the matrix, one in each row. A dropped column's row is zero."""
 
     def __init__(
         self,
         encodings: Mapping[int, Encoding],
         earlier: Mapping[int, Modelled],
-        targets: Targets,
+        label: ScreenedLabel,
         read: Reader,
         rows: int,
         rules: Rules,
         folder: Path | None,
         hasher: fingerprints.Encoder | None,
     ) -> None:
-        """`encodings` are in order of preference. `rows` counts the held-out ones too."""
-        self.encodings, self.label_ranks = dict(encodings), targets.ranks
-        self._targets, self._read, self._rules, self._hasher = targets, read, rules, hasher
-        self._training = targets.values.shape[1]
+        """`rows` counts the held-out ones too."""
+        self.encodings, self.label_ranks = dict(encodings), label.ranks
+        self._label, self._read, self._rules, self._hasher = label, read, rules, hasher
+        self._training = label.values.shape[1]
         self._slots = [(number, term.key) for number, encoding in encodings.items() for term in encoding.terms]
         self._slot = {slot: position for position, slot in enumerate(self._slots)}
-        self._owners = np.array([forms.line_of(number) for number, _ in self._slots] + [LABEL] * len(targets.values))
+        self._owners = np.array([forms.line_of(number) for number, _ in self._slots] + [LABEL] * len(label.values))
         self._settled = {forms.line_of(number): each.ranks for number, each in earlier.items()}
         self._ranks = dict(self._settled)
-        self.fixed = [number in earlier and key in earlier[number].terms for number, key in self._slots]
-        self.fingerprints = [b""] * len(self._slots)
-        self.matrix = scratch.matrix(folder, np.float64, len(self._owners), rows)
-        self.matrix[len(self._slots) :, : self._training] = targets.values
+        self._fixed = [number in earlier and key in earlier[number].terms for number, key in self._slots]
+        self._fingerprints: dict[tuple[int, bool], bytes] = {}
+        self._matrix = scratch.matrix(folder, np.float64, len(self._owners), rows)
+        self._matrix[len(self._slots) :, : self._training] = label.values
         self._fill(list(encodings))
 
     @property
-    def live(self) -> dict[int, tuple[int, Term]]:
-        """The model columns that are left, by their row of `matrix`, each with its column's number."""
+    def _live(self) -> dict[int, tuple[int, Term]]:
+        """The model columns that are left, by their row of the matrix, each with its column's number."""
         terms = ((number, term) for number, encoding in self.encodings.items() for term in encoding.terms)
         return {self._slot[number, term.key]: (number, term) for number, term in terms}
 
     def ranks_of(self, number: int) -> Ranks:
-        return self._ranks.get(forms.line_of(number), (1, 1))
+        return self._ranks.get(forms.line_of(number), UNCHANGED)
 
-    def hide_dominant_rows(self) -> None:
-        """Winsorise outliers where that is enough, and otherwise drop a column.
+    def hide_dominant_rows(self, preferences: Mapping[int, int]) -> None:
+        """Winsorise outliers where that is enough, and otherwise drop a column: of equals, the last in `preferences`.
 
         It stops early if the label must be winsorised, since every site has to do that alike.
         """
         if self._rules.min_count == 1:
             return
+        places = np.array([preferences.get(number, 0) for number, _ in self._slots] + [0] * len(self._label.values))
         beyond_help: set[int] | None = None
-        while self.label_ranks == self._targets.ranks and (self._free().any() or self._targets.adjustable):
-            if not (found := leverage.dominant_rows(self.matrix[:, : self._training])):
+        while self.label_ranks == self._label.ranks and (self._free().any() or self._label.adjustable):
+            if not (found := leverage.dominant_rows(self._matrix[:, : self._training])):
                 return
             beyond_help = self._dominant_already() if beyond_help is None else beyond_help
-            if not self._remedy([each for each in found if each.row not in beyond_help]):
+            if not self._remedy([each for each in found if each.row not in beyond_help], places):
                 return
 
     def omit(self, slots: Iterable[int]) -> None:
         """Drop model columns that nearly equal another site's."""
-        live = self.live
+        live = self._live
         for number, term in (live[slot] for slot in slots):
             whole = self.encodings[number]
             self._drop(number, [term.key])
@@ -104,39 +106,67 @@ class Screening:
                 # The dropped level would still be one minus the sum of the others, so it joins the commonest.
                 self._drop(number, [max(rest, key=lambda each: each.scaling.mean).key])
 
-    def values_of(self, slots: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+    def summary(self) -> pb.Screened:
+        winsorised = [number for number in self.encodings if self.ranks_of(number) != UNCHANGED]
+        reply, hashes = pb.Screened(winsorised=winsorised, label_ranks=self.label_ranks), []
+        for slot, (number, _) in self._live.items():
+            for original in (False, True) if number in winsorised else (False,):
+                reply.terms.add(number=slot, column=number, fixed=self._fixed[slot], original=original)
+                hashes.append(self._fingerprints.get((slot, original), b""))
+        reply.fingerprints = b"".join(hashes)
+        return reply
+
+    def values_of(self, terms: Sequence[pb.Screened.Term]) -> list[Floats]:
         """These model columns on the training rows, in their own units."""
-        live = self.live
-        for portion in self._read(list(dict.fromkeys(live[slot][0] for slot in slots))):
+        live, wanted, found = self._live, [(term.number, term.original) for term in terms], {}
+        for portion in self._read(list(dict.fromkeys(live[slot][0] for slot, _ in wanted))):
             for number, column in portion:
-                encoding = self.encodings[number]
-                for term, values in zip(encoding.terms, encoding.unscaled(column), strict=True):
-                    if (slot := self._slot[number, term.key]) in slots:
-                        yield slot, values[: self._training]
+                views = self._views(number, self.encodings[number], column)
+                found.update({view: values for view, values in views if view in wanted})
+        return [found[view] for view in wanted]
+
+    def compacted(self, width: int) -> Floats:
+        """The first `width` model columns that are left. This moves them, so it ends the screening."""
+        for place, slot in zip(range(width), self._live, strict=False):
+            if place != slot:
+                self._matrix[place] = self._matrix[slot]
+        return self._matrix[:width]
+
+    def _views(self, number: int, encoding: Encoding, column: Column) -> Iterator[tuple[tuple[int, bool], Floats]]:
+        """Each model column by its slot, and if it is winsorised, again as it was.
+
+        Winsorising changes up to four rows, which would hide a near-copy of the original.
+        """
+        versions = {False: encoding}
+        if self.ranks_of(number) != UNCHANGED:
+            versions[True] = replace(encoding, bounds=(None, None))
+        for original, version in versions.items():
+            for term, values in zip(version.terms, version.unscaled(column[: self._training]), strict=True):
+                yield (self._slot[number, term.key], original), values
 
     def _free(self) -> NDArray[np.bool_]:
-        free = np.zeros(len(self.matrix), bool)
-        free[[slot for slot in self.live if not self.fixed[slot]]] = True
+        free = np.zeros(len(self._matrix), bool)
+        free[[slot for slot in self._live if not self._fixed[slot]]] = True
         return free
 
     def _dominant_already(self) -> set[int]:
         """The rows that no change to the new columns could hide."""
-        kept = np.flatnonzero([*self.fixed, *[not self._targets.adjustable] * len(self._targets.values)])
+        kept = np.flatnonzero([*self._fixed, *[not self._label.adjustable] * len(self._label.values)])
         return (
-            {each.row for each in leverage.dominant_rows(self.matrix[kept, : self._training])} if len(kept) else set()
+            {each.row for each in leverage.dominant_rows(self._matrix[kept, : self._training])} if len(kept) else set()
         )
 
-    def _remedy(self, found: Sequence[DominantRow]) -> bool:
+    def _remedy(self, found: Sequence[DominantRow], places: Indices) -> bool:
         """One change for each row, unless an earlier change may have hidden it too. False if there was none to make."""
         shifts = self._shifts(found)
-        changed, winsorised = np.zeros(len(self.matrix), bool), set[int]()
+        changed, winsorised = np.zeros(len(self._matrix), bool), set[int]()
         for dominant, options in zip(found, shifts, strict=True):
             if changed[dominant.shares >= dominant.shares.max() / 2].any():
                 continue
             owners = [owner for owner in options if owner not in winsorised]
             outliers = [owners[k] for k in dominant.outliers(np.array([options[owner][1] for owner in owners]))]
             # A row may stand out in several ways at once. What stands out in one column alone is an outlier anyway.
-            alone = self._owners[self.matrix[:, dominant.row] ** 2 > leverage.HIGHEST * self._training]
+            alone = self._owners[self._matrix[:, dominant.row] ** 2 > leverage.HIGHEST * self._training]
             outliers = outliers or [owner for owner in owners if owner in alone]
             for owner in outliers:
                 low, high = self.label_ranks if owner == LABEL else self.ranks_of(owner)
@@ -148,7 +178,7 @@ class Screening:
                 winsorised.add(owner)
                 changed |= self._owners == owner
             if not outliers and (free := self._free()).any():
-                changed[slot := dominant.column_to_drop(free)] = True
+                changed[slot := dominant.column_to_drop(free, places)] = True
                 number, key = self._slots[slot]
                 self._drop(number, [key])
         self._fill([number for number in self.encodings if forms.line_of(number) in winsorised])
@@ -168,8 +198,8 @@ class Screening:
                     _, so_far = shifts[k].get(owner, (False, 0.0))
                     shifts[k][owner] = bool(cells[k] > pulled[k]), so_far + float(found[k].weights[slots] @ move)
 
-        if self._targets.adjustable:
-            measure(LABEL, [len(self._slots)], self._targets.values[0], np.atleast_2d)
+        if self._label.adjustable:
+            measure(LABEL, [len(self._slots)], self._label.values[0], np.atleast_2d)
         numeric = [n for n, each in self.encodings.items() if each.terms and not each.categories]
         for portion in self._read([number for number in numeric if forms.line_of(number) not in self._settled]):
             for number, column in portion:
@@ -182,9 +212,9 @@ class Screening:
     def _drop(self, number: int, keys: Sequence[str]) -> None:
         """A spline goes with its straight line."""
         whole = self.encodings[number]
-        gone = [term.key for term in whole.terms if term.key in keys and not self.fixed[self._slot[number, term.key]]]
+        gone = [term.key for term in whole.terms if term.key in keys and not self._fixed[self._slot[number, term.key]]]
         self.encodings[number] = replace(whole, terms=tuple(term for term in whole.terms if term.key not in gone))
-        self.matrix[[self._slot[number, key] for key in gone]] = 0
+        self._matrix[[self._slot[number, key] for key in gone]] = 0
         if Encoding.LINE in gone and (bends := forms.spline_of(number)) in self.encodings:
             self._drop(bends, [term.key for term in self.encodings[bends].terms])
 
@@ -192,14 +222,14 @@ class Screening:
         def fill(item: tuple[int, Column]) -> Encoding:
             number, column = item
             before = encoding = self.encodings[number]
-            if (ranks := self.ranks_of(number)) != (1, 1) and not isinstance(column, Text):
+            if (ranks := self.ranks_of(number)) != UNCHANGED and not isinstance(column, Text):
                 encoding = before.winsorised(column[: self._training], ranks, self._rules)
-                self.matrix[[self._slot[number, term.key] for term in before.terms]] = 0
+                self._matrix[[self._slot[number, term.key] for term in before.terms]] = 0
             for term, values in zip(encoding.terms, encoding.unscaled(column), strict=True):
-                slot = self._slot[number, term.key]
-                term.scaling.apply(values, self.matrix[slot])
-                if self._hasher:
-                    self.fingerprints[slot] = self._hasher.fingerprint(values[: self._training])
+                term.scaling.apply(values, self._matrix[self._slot[number, term.key]])
+            if self._hasher:
+                for view, values in self._views(number, encoding, column):
+                    self._fingerprints[view] = self._hasher.fingerprint(values)
             return encoding
 
         for portion in self._read(numbers):

@@ -31,7 +31,7 @@ class Text:
     most_levels: int | None = None
     """Of a quantised column, which keeps its commonest categories and has one level for all the rest."""
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Text":
+    def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Text":
         return Text(self.codes[rows], self.names, most_levels=self.most_levels)
 
     take = __getitem__

@@ -194,3 +194,55 @@ def test_near_copies_are_not_modelled_in_separate_jobs_either(other):
     first = sites.run(Train(label="y", features=["n0"]))
     assert list(sites.run(Train(label="y", features=["again", "n2"])).coefficients) == ["b.n2"]
     assert sites.run(Train(label="y", features=["n0"])) == first
+
+
+@pytest.mark.parametrize(("old", "new"), [("n0", "N0"), ("y", "Y"), ("n0", "income")])
+def test_renaming_a_column_is_no_way_around_it(cli, old, new):
+    sites = Sites({"a": SITES["a"]})
+    sites.run(RANK)
+    table = SITES["a"].copy()
+    table.loc[3, old] = 1 - table.loc[3, old]
+    write({"a": table.rename(columns={old: new})})
+    with pytest.raises(ColonnadeError, match="changed values"):
+        sites.run(RANK)
+    assert f"'{new}' differs in 1 row." in approve_everything(cli, "a")
+    assert sites.run(RANK).ranking
+
+
+def test_a_renamed_column_with_the_same_values_needs_no_approval():
+    sites = Sites({"a": SITES["a"]})
+    sites.run(Train(label="y"))
+    write({"a": SITES["a"].rename(columns={"n0": "income", "colour": "Colour", "y": "Y"})})
+    assert "a.income" in sites.run(Train(label="y")).coefficients
+
+
+def test_a_second_label_that_differs_in_one_row_needs_approval(cli):
+    sites = Sites({"a": SITES["a"].assign(late=TABLE.y ^ (TABLE.index == 3), other=TABLE.flag)})
+    sites.federation.write_policy("a", labels=["y", "late", "other"], columns=["n0"])
+    for label in ("y", "other"):
+        sites.run(Train(label=label))
+    with pytest.raises(ColonnadeError, match="changed values"):
+        sites.run(Train(label="late"))
+    assert "'late' differs in 1 row." in approve_everything(cli, "a")
+
+
+@pytest.mark.parametrize("odd", [None, 6, 999_999_999])
+def test_two_losses_that_treat_one_row_differently_need_approval(cli, odd):
+    rating = (TABLE.n0.rank() // 121 + 1).mask((TABLE.index == TRAINING[0]) & bool(odd), odd)
+    sites, squared = Sites({"a": TABLE[["n2"]].assign(y=rating)}), Train(label="y", loss="squared")
+    sites.run(Train(label="y"))
+    if odd:
+        with pytest.raises(ColonnadeError, match="changed values"):
+            sites.run(squared)
+        assert "'y, as this loss models it' differs in 1 row." in approve_everything(cli, "a")
+    assert sites.run(squared) == submit(sites.files, squared)
+
+
+def test_saving_as_float32_does_not_pass_for_a_refresh(cli):
+    sites = refreshing({"a": SITES["a"]})
+    sites.run(RANK)
+    write({"a": SITES["a"].assign(n0=TABLE.n0.mask(TABLE.index == 3, 1).astype("float32"))}, suffix="parquet")
+    sites.federation.write_policy("a", data="a.parquet", approve_refreshes=True)
+    with pytest.raises(ColonnadeError, match="changed values"):
+        sites.run(RANK)
+    assert "'n0' differs in 1 row." in approve_everything(cli, "a")

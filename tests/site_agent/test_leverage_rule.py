@@ -60,6 +60,7 @@ def kinds(b, own):
         "outlier in the label": {"a": {"age": age}, "b": b.assign(y=edited(b.y, 1e9))},
         "two sites": {"a": {"age": age}, "c": {"age": edited(age, age + 1)}},
         "two sites, one in float32": {"a": {"x": own.score}, "c": {"x": edited(own.score, 0.5).astype("float32")}},
+        "two sites, a typo and a birthday": {"a": {"age": edited(age, 9999)}, "c": {"age": edited(age, age + 1, [9])}},
         "two sites, one missing value": {"a": {"income": income}, "c": {"income": with_missing(income, [VICTIM])}},
         "two sites, one has moved": {"a": {"town": town}, "c": {"town": edited(town, "Hull")}},
         "two sites, a flag and a level": {"a": {"ely": edited(town == "Ely", False)}, "c": {"town": town}},
@@ -250,3 +251,19 @@ def test_the_groups_follow_from_the_training_rows_alone_and_the_seed_travels_sea
         assert seeds[-1].secret not in wire
     assert seeds[:4] == [seeds[0]] * 4
     assert seeds[4] == seeds[5] != seeds[0]
+
+
+@pytest.mark.parametrize("other", [2, 10])
+def test_sites_with_different_thresholds_agree_on_which_classes_are_rare(other):
+    table = mixed_table(0, label="classes")[["n0", "n2", "y"]]
+    table.loc[:2, "y"], table.loc[3:5, "y"] = "rare", "scarce"
+    files, job = write({"a": table[["y", "n0"]], "b": table[["y", "n2"]]}), Train(label="y", holdout=0, l2=0.01)
+    mixed = submit(files, job, policy={"sites": {"b": {"min_count": other}}})
+    assert mixed == submit(files, job, policy={"min_count": max(other, 5)})
+
+
+def test_winsorising_one_copy_does_not_hide_that_it_is_a_near_copy():
+    b, _own = people()
+    age = pd.Series(np.random.default_rng(0).normal(45, 12, ROWS).round(1), name="age")
+    sites = {"a": edited(age, 9999).to_frame(), "b": b, "c": edited(age, age + 1, [9]).to_frame()}
+    assert "c.age" not in submit(write(sites), EXACT).coefficients

@@ -46,5 +46,5 @@ for setting, seconds in json.loads(os.environ["TIMEOUTS"]).items():
     module, _, name = setting.rpartition(".")
     replace(pkgutil.resolve_name(module), name, seconds)
 replace(roster, "datetime", AdjustableClock)
-replace(Session, "answer", answer_after_the_trap)
+replace(Handler, "__call__", answer_after_the_trap)
 program()
