@@ -25,7 +25,8 @@ from coordinator.execute import execute
 from coordinator.sites import Transport
 from protocol.crypto.handshake import Identity
 from protocol.errors import ColonnadeError
-from site_agent.governance.policy import Policy, Rules, Settings, id_of
+from site_agent.governance.policy import Policy
+from site_agent.governance.policy_files import Settings, id_of, simulation_keys, with_keys
 
 
 class Simulation(Runner):
@@ -66,10 +67,11 @@ class Simulation(Runner):
             if isinstance(table, Path) and not table.exists():
                 raise ColonnadeError(f"site {name}: there is no file {table}; check the path given to --site")
             data = table.absolute() if isinstance(table, Path) else table
-            # Stored models may score the rows of only some sites, so their policy is checked if a job trains.
-            rules = Rules.read(policy, name, None if models else tables)
-            offer = id_of(for_site(id, name)), ["*"], ["*"]
-            self._policies[name] = Policy(data, *offer, rules, splits=["*"], models=self._models / name, loaded={})
+            # A stored model may score rows at only some of the sites. So with `models`, the check that every section of
+            # the policy names a site waits until a job needs all the sites.
+            keys = simulation_keys(policy, name, None if models else tables)
+            offer = Policy(data, id_of(for_site(id, name)), ["*"], splits=["*"], models=self._models / name, loaded={})
+            self._policies[name] = with_keys(offer, keys)
         self.transport: Transport | None = None
 
     def __enter__(self) -> Self:
@@ -106,5 +108,5 @@ class Simulation(Runner):
     def _run(self, job: Job | Predict) -> Any:
         """The policy counts afresh for each job."""
         if not isinstance(job, Predict):
-            Rules.read(self._files.policy, sites=self._policies)
+            simulation_keys(self._files.policy, sites=self._policies)
         return self._received(job, execute(job, self._start(), self._progress))

@@ -15,7 +15,7 @@ from coordinator.api.model import Metrics
 from optimizer.arrays import Floats
 from optimizer.evaluation import metrics
 from protocol.errors import ColonnadeError
-from site_agent.governance.policy import Rules, Settings, id_of
+from site_agent.governance.policy_files import Settings, id_of, parse_options
 from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from site_agent.rows.labels import Labels, labelled
@@ -89,5 +89,5 @@ class Truth:
 
 def compare(predictions: Predictions, truth: Source, policy: Settings | None = None) -> Comparison:
     """`truth` is your own table of IDs and labels."""
-    tables = [(truth, predictions.id, Rules.read(policy).parsing)]
+    tables = [(truth, predictions.id, parse_options(policy))]
     return Truth.read(tables, predictions.label).compare(predictions)

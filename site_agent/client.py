@@ -20,7 +20,7 @@ from protocol.transport import calls
 from protocol.transport.roster import Member, Roster
 from site_agent.agent import Agent, OperatorSettings
 from site_agent.governance.ledger import Ledger
-from site_agent.governance.policy import Policy
+from site_agent.governance.policy_files import read_policy
 from site_agent.ranking.shards import WorkerPool
 
 _log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ class SiteClient:
             _log.warning("Still dialling, but %s", cause)
 
     def _terms(self) -> OperatorSettings:
-        roster, policy = Roster.read(self._federation), Policy.read(self._policy)
+        roster, policy = Roster.read(self._federation), read_policy(self._policy)
         if policy.state != self._state or roster.signers.get(self._site.party.name) != self._site.party.public_key:
             raise ColonnadeError("The site's state folder or its own certificate has changed; restart it")
         return OperatorSettings(
@@ -105,7 +105,7 @@ class SiteClient:
 
     def _labels(self) -> list[str]:
         try:
-            return [label for label in Policy.read(self._policy).labels if not is_pattern(label)][:_MOST_LABELS]
+            return [label for label in read_policy(self._policy).labels if not is_pattern(label)][:_MOST_LABELS]
         except ColonnadeError:
             return []  # The next job reports it.
 

@@ -145,13 +145,13 @@ def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> 
     """From `file`, or else from a simulation's own."""
     from colonnade.files.sources import by_site, for_site
     from colonnade.truth import Truth
-    from site_agent.governance.policy import Rules
+    from site_agent.governance.policy_files import parse_options
 
     policy, own = (sites.policy, by_site(sites.sites)) if isinstance(sites, SiteFiles) else (None, {})
     if file:
         id = next(iter(sites.id.values())) if isinstance(sites.id, Mapping) else sites.id or "id"
-        return Truth.read([(file, id, replace(Rules.read(policy).parsing, header=(), skip_rows=None))], label)
-    tables = ((each, for_site(sites.id or "id", name), Rules.read(policy, name).parsing) for name, each in own.items())
+        return Truth.read([(file, id, replace(parse_options(policy), header=(), skip_rows=None))], label)
+    tables = ((each, for_site(sites.id or "id", name), parse_options(policy, name)) for name, each in own.items())
     return Truth.read(tables, label)
 
 

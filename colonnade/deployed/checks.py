@@ -92,11 +92,11 @@ def _own_site(file: str) -> Iterator[Finding]:
     """Read every offered column, as a job would."""
     from protocol.patterns import matching
     from site_agent.governance.ledger import Ledger
-    from site_agent.governance.policy import Policy
+    from site_agent.governance.policy_files import read_policy
     from site_agent.rows.alignment import open_data
 
     try:
-        policy = Policy.read(file)
+        policy = read_policy(file)
         table = open_data(policy)
         id_columns = table.key(policy.id) or []
         table.ids(policy.id)

@@ -18,7 +18,7 @@ from protocol import service_pb2
 from protocol.errors import ColonnadeError
 from protocol.transport import calls
 from protocol.transport.roster import Member
-from site_agent.governance.policy import id_of
+from site_agent.governance.policy_files import id_of
 
 _SHORT, _LONG = 60, 900  # Seconds for a call: with a status, and with a whole job or result.
 

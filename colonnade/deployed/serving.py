@@ -13,7 +13,7 @@ from protocol.host import storage
 from protocol.host.cores import without_spinning
 from protocol.transport.roster import Address, Member
 from site_agent.governance import audit
-from site_agent.governance.policy import Policy
+from site_agent.governance.policy_files import read_policy
 
 if TYPE_CHECKING:
     from site_agent.governance.ledger import Ledger, Pending
@@ -44,7 +44,7 @@ class Site:
 
     def serve(self, federation: str | os.PathLike[str], key: str | os.PathLike[str]) -> NoReturn:
         """Answer the coordinator until the process ends."""
-        member, policy = Member.read(federation, key, "site"), Policy.read(self._file)
+        member, policy = Member.read(federation, key, "site"), read_policy(self._file)
         if not policy.data.exists():
             raise ColonnadeError(f"there is no file {policy.data}; check data in the policy")
         assert policy.state
@@ -54,7 +54,7 @@ class Site:
             from site_agent.client import SiteClient
 
             running.enter_context(without_spinning())
-            if workers := policy.rules.workers:
+            if workers := policy.workers:
                 running.enter_context(joined(policy.cluster) if policy.cluster else quiet_ray(workers))
             SiteClient(
                 member, os.fspath(federation), self._file, policy.state, RayWorkerPool(workers) if workers else None
@@ -77,7 +77,7 @@ class Site:
         return Ledger(self._state())
 
     def _state(self) -> Path:
-        folder = Policy.read(self._file).state
+        folder = read_policy(self._file).state
         if not folder or not folder.is_dir():
             raise ColonnadeError(f"there is no state folder {folder}, so this site has never served; check --policy")
         return folder

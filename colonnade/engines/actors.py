@@ -36,7 +36,7 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
         # The sites stay here, where their models are stored. On a cluster, their workers take the other nodes.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         nodes = len(working_nodes())
-        workers = {name: policy.rules.workers or nodes * (nodes > 1) for name, policy in policies.items()}
+        workers = {name: policy.workers or nodes * (nodes > 1) for name, policy in policies.items()}
         site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False, scheduling_strategy=here)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
         _living[id(actors)] = actors

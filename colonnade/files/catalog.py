@@ -13,8 +13,9 @@ from colonnade.files.sources import Source, source_of
 from coordinator.api.budget import Variant
 from coordinator.selection.units import unit_named
 from protocol.errors import ColonnadeError
-from site_agent.governance.policy import Rules, Settings
+from site_agent.governance.policy_files import Settings, parse_options
 from site_agent.reading.numerals import ANY_NUMBER, numbers, without_units
+from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import Table, open_table
 from site_agent.reading.words import words_of
 
@@ -27,15 +28,15 @@ _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x"], True) | dic
 
 def read_catalog(table: Source, policy: Settings | None = None) -> list[Variant]:
     """Every column of amounts besides the fixed ones is a resource. Other columns are remarks."""
-    rules = Rules.read(policy)
+    parsing = parse_options(policy)
     try:
-        return _read(source_of(table), rules)
+        return _read(source_of(table), parsing)
     except ColonnadeError as error:
         raise ColonnadeError(f"catalog: {error}") from None
 
 
-def _read(source: Path | pa.Table, rules: Rules) -> list[Variant]:
-    table = open_table(source, "feature", "a catalog names its features there", replace(rules.parsing, skip_rows=None))
+def _read(source: Path | pa.Table, parsing: ParseOptions) -> list[Variant]:
+    table = open_table(source, "feature", "a catalog names its features there", replace(parsing, skip_rows=None))
     fixed = {role: table.find(role) for role in _FIXED}
     fixed["quantise"] = fixed["quantise"] or table.find("quantize")
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}

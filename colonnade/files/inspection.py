@@ -13,7 +13,8 @@ from coordinator.api.tabular import Tabular
 from protocol.errors import ColonnadeError
 from protocol.host import settings
 from protocol.patterns import matching
-from site_agent.governance.policy import Policy, Rules, Settings, id_of
+from site_agent.governance.policy import Policy, Rules
+from site_agent.governance.policy_files import Settings, id_of, overridden, read_policy, simulation_keys, with_keys
 from site_agent.linear.encoding import Encoding
 from site_agent.reading.cells import Column, Text, holds_dates, holds_durations, is_missing
 from site_agent.reading.table import NoKeyError, Table, open_table, stem_of
@@ -61,9 +62,7 @@ def inspect(
     `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
     """
     terms, label = _terms(table, id, policy), None if label is None else str(label)
-    parsing = terms.rules.parsing.overruled(
-        header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format
-    )
+    parsing = overridden(terms.parsing, header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
     try:
         opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", parsing), list[str]()
     except NoKeyError as error:
@@ -98,11 +97,12 @@ def _terms(table: Source | None, id: Id | None, policy: Settings | None) -> Poli
         and not isinstance(policy, Mapping)
         and "data" in settings.read_toml(Path(policy), f"the policy {policy}")
     ):
-        terms = Policy.read(policy)
+        terms = read_policy(policy)
     elif source is None:
         raise ColonnadeError("name a table, or a deployed site's --policy")
     else:
-        terms = Policy(source, "id", [], rules=Rules.read(policy, stem_of(source) if isinstance(source, Path) else ""))
+        site = stem_of(source) if isinstance(source, Path) else ""
+        terms = with_keys(Policy(source, "id", []), simulation_keys(policy, site))
     return replace(terms, data=terms.data if source is None else source, id=terms.id if id is None else id_of(id))
 
 

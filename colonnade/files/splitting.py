@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from colonnade.files.folders import check_free, new_folder
 from colonnade.files.sources import Id, Source, source_of
 from protocol.errors import ColonnadeError
-from site_agent.governance.policy import Rules, Settings, id_of
+from site_agent.governance.policy_files import Settings, id_of, overridden, parse_options
 from site_agent.reading.cells import in_date_format
 from site_agent.reading.columnar import is_columnar
 from site_agent.reading.numerals import check_lists, numbers
@@ -39,10 +39,10 @@ def split(
     Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
     `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
     """
-    source, folder, parsing = source_of(table), Path(out), Rules.read(policy).parsing
+    source, folder, parsing = source_of(table), Path(out), parse_options(policy)
     check_free(folder)
     label = str(label)
-    parsing = parsing.overruled(header=header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    parsing = overridden(parsing, header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
     whole = open_table(source, label, "check --label", parsing, verbatim=True)
     title = source.name if isinstance(source, Path) else "the table"
     label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []

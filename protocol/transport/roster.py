@@ -1,4 +1,4 @@
-"""The federation file: where the coordinator is, and each party's certificate and one role."""
+"""The federation file: the coordinator's address, and the certificate and role of each party."""
 
 import ipaddress
 import os
@@ -44,7 +44,11 @@ class Address:
             return self.host.casefold() == "localhost"
 
     def for_listening(self) -> "Address":
-        """A public address may belong to a gateway, so a server behind one listens on every interface."""
+        """Return the address to bind.
+
+        A public address may belong to a gateway in front of the server, so the server listens on every interface unless
+        the address is a loopback one.
+        """
         return self if self.is_loopback else Address("::", self.port)
 
     def __str__(self) -> str:
@@ -62,7 +66,7 @@ class Party:
         return "the coordinator" if self.role == "coordinator" else f"{self.role} {self.name}"
 
     def check_dates(self) -> None:
-        """Connections outlive certificates, so this is repeated for every message."""
+        """Refuse a certificate that is not valid now. A connection can outlive one, so every message is checked."""
         start, end = self.certificate.not_valid_before_utc, self.certificate.not_valid_after_utc
         if datetime.now(UTC) > end:
             raise ColonnadeError(
@@ -75,7 +79,7 @@ class Party:
             )
 
     def check_role(self, roles: Sequence[Role]) -> None:
-        """The message names the first of them."""
+        """Refuse a party that has none of the `roles`. The error names the first as the one that was expected."""
         if self.role not in roles:
             role = roles[0]
             raise ColonnadeError(
@@ -91,12 +95,13 @@ class Roster:
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> "Roster":
+        # These import pydantic, which is slow, and a simulation imports this module too.
+        from protocol.host.schema import validate
+        from protocol.transport.roster_schema import FederationKeys
+
         path, title = Path(file), f"the federation file {file}"
-        sections = settings.read_toml(path, title)
-        kinds = dict.fromkeys(["coordinator", "sites", "analysts"], settings.SECTION)
-        settings.check(sections, title, kinds, required=["coordinator", "sites"])
-        hub, kinds = sections["coordinator"], dict.fromkeys(["address", "certificate"], settings.TEXT)
-        settings.check(hub, f"[coordinator] of {title}", kinds, required=kinds)
+        sections = validate(FederationKeys, settings.read_toml(path, title), title)
+        hub = sections["coordinator"]
         if not 1 <= len(sections["sites"]) <= MAX_SITES:
             raise ColonnadeError(f"{title} must list 1 to {MAX_SITES} sites")
         listed: dict[Role, dict[str, str]] = {
@@ -106,7 +111,6 @@ class Roster:
         }
         parties: dict[bytes, Party] = {}
         for role, files in listed.items():
-            settings.check(files, title, dict.fromkeys(files, settings.TEXT))
             for name, certificate_file in files.items():
                 if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
                     raise ColonnadeError(f"in {title}, a name must be 1 to {MAX_NAME} printable characters")
@@ -130,7 +134,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Member:
-    """One party as it knows itself: its roster, its entry there, and its private key."""
+    """The party that this process acts as: the federation's roster, the party's entry in it, and its private key."""
 
     roster: Roster
     party: Party
@@ -138,7 +142,10 @@ class Member:
 
     @classmethod
     def read(cls, federation: str | os.PathLike[str], key: str | os.PathLike[str], *roles: Role) -> "Member":
-        """TLS tells a party that it turns away nothing, so each checks its own entry first."""
+        """Read the federation file and a private key, and check the key's entry, role and dates.
+
+        TLS gives no reason when it rejects a party, so each party checks these itself before it connects.
+        """
         roster, secret = Roster.read(federation), certificates.read_key(Path(key))
         party = next((each for each in roster.parties if each.public_key == point_of(secret.public_key())), None)
         if party is None:
@@ -156,5 +163,5 @@ class Member:
 
     @property
     def key_pair(self) -> tuple[bytes, bytes]:
-        """The key and the certificate, as TLS takes them."""
+        """The private key and the certificate in PEM format, for TLS."""
         return certificates.pem_of_key(self.identity.signing_key), certificates.pem_of(self.party.certificate)

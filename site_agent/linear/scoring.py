@@ -36,8 +36,9 @@ class Scorer:
             release = Release(ModelStore(policy.models).digest(model.name), hashlib.sha256(self._recipient).hexdigest())
             ledger.admit_release(release, model.name, self._consequences())
         text = [feature.column for feature in model.features if feature.encoding.categories]
-        rules = replace(policy.rules, parsing=replace(policy.rules.parsing, text=[*policy.rules.parsing.text, *text]))
-        self._table = table = open_data(replace(policy, rules=rules, data=policy.new_rows or policy.data, loaded=None))
+        parsing = replace(policy.parsing, text=[*policy.parsing.text, *text])
+        data = policy.new_rows or policy.data
+        self._table = table = open_data(replace(policy, parsing=parsing, data=data, loaded=None))
         if lacking := [name for name in self.columns if table.find(name) is None]:
             raise ColonnadeError(f"the rows to score lack the model's column {lacking[0]!r}; add it, even if empty")
         self._hashed_ids = HashedIds(table, policy, key)
@@ -83,7 +84,7 @@ class Scorer:
         if feature.encoding.categories:
             return parse(name, cells, parsing)[positions]
         dated, decimal, day_first = format_of(cells, parsing)
-        given = self._policy.rules.parsing
+        given = self._policy.parsing
         orders = (each for each in (given.day_first, day_first, feature.day_first) if each is not None)
         decimal = given.decimal or decimal or feature.decimal or parsing.decimal
         column = parse(name, cells, replace(parsing, text=[], decimal=decimal, day_first=next(orders, None)))[positions]

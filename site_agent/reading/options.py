@@ -1,64 +1,27 @@
-"""The keys of a policy that say how a file is read."""
+"""The parse options: the keys of a policy that say how a file is read."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any
-
-from protocol.host.settings import SWITCH, WORDS, Kind, check
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """Settles what a file leaves ambiguous."""
+    """Settles what a file leaves ambiguous. An option that is None is detected from the file."""
 
     missing: Sequence[str] = ()
-    """More words, numbers or dates that stand for a missing value."""
+    """Extra words, numbers or dates that stand for a missing value."""
     text: Sequence[str] = ()
-    """Columns that are text, whatever they look like."""
+    """Columns that are read as text, even if they look like numbers or dates."""
     decimal: str | None = None
     """The decimal mark: a point or a comma."""
     day_first: bool | None = None
     sole_sheet: bool = False
-    """A workbook with the table on several tabs is refused."""
+    """Whether to refuse a workbook that has the table on several tabs."""
     header: Sequence[str] = ()
-    """The column names of a text file that has none, or has unusable ones."""
+    """The column names, for a text file whose header is missing or unusable."""
     encoding: str | None = None
-    """Of a text file that is not in UTF-8."""
+    """The encoding of a text file that is not in UTF-8."""
     skip_rows: int | None = None
-    """The lines of a text file, or the rows of a sheet, above the table."""
+    """The number of lines of a text file, or rows of a sheet, above the table."""
     date_format: str | None = None
-    """In the codes of `strptime`. It applies to each column whose cells fit it."""
-
-    def overruled(self, **options: Any) -> "ParseOptions":
-        """With those of a command's options that were given."""
-        given = {key: value for key, value in options.items() if value not in (None, [], ())}
-        check({key: given[key] for key in given.keys() - {"header"}}, "the options", PARSE_KEYS)
-        return replace(self, **given)
-
-
-def _is_encoding(value: Any) -> bool:
-    try:
-        return bool("a".encode(value))
-    except (LookupError, TypeError, ValueError):
-        return False
-
-
-def _is_date_format(value: Any) -> bool:
-    try:
-        return datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(value), value).year == 2001
-    except (TypeError, ValueError, re.error):
-        return False
-
-
-PARSE_KEYS: dict[str, Kind] = {
-    "missing": WORDS,
-    "text": WORDS,
-    "decimal": ('"." or ","', lambda value: value in (".", ",")),
-    "day_first": SWITCH,
-    "header": WORDS,
-    "encoding": ('the name of an encoding, such as "gbk" or "windows-1250"', _is_encoding),
-    "skip_rows": ("a whole number, 0 or more", lambda value: type(value) is int and value >= 0),
-    "date_format": ('a format with a year in it, such as "%d/%m/%Y"', _is_date_format),
-}
+    """A format in the codes of `strptime`. It applies to each column whose cells fit it."""

@@ -76,7 +76,7 @@ def open_data(policy: Policy) -> Table:
     if edition not in kept:
         kept.clear()
         title = "the site's file" if isinstance(policy.data, Path) else "the site's table"
-        kept[edition] = open_table(policy.data, policy.id, remedy, policy.rules.parsing, title, scratch=policy.scratch)
+        kept[edition] = open_table(policy.data, policy.id, remedy, policy.parsing, title, scratch=policy.scratch)
     return kept[edition]
 
 

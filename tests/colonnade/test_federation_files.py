@@ -8,7 +8,7 @@ import pytest
 from cryptography import x509
 
 from protocol.transport.roster import Address, Roster
-from site_agent.governance.policy import Policy
+from site_agent.governance.policy_files import read_policy
 from tests.support.cases import mixed_table, write
 from tests.support.federation import Federation
 
@@ -68,12 +68,12 @@ def test_a_mistake_in_the_federation_file_is_named(cli, federation, old, new, wo
 
 
 def test_files_saved_on_windows_are_read_alike(federation):
-    before = Roster.read(federation.file), Policy.read(federation.policy("bank"))
+    before = Roster.read(federation.file), read_policy(federation.policy("bank"))
     for path in (federation.file, federation.policy("bank")):
         path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
     certificate = federation.folder / "bank.crt"
     certificate.write_text(certificate.read_text(), newline="\r\n")
-    assert (Roster.read(federation.file), Policy.read(federation.policy("bank"))) == before
+    assert (Roster.read(federation.file), read_policy(federation.policy("bank"))) == before
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_site_does_not_start_on_a_faulty_policy(cli, federation, old, new, wor
 def test_a_policy_keeps_its_labels_and_finds_its_files_beside_it():
     Path("etc").mkdir()
     Path("etc/p.toml").write_text('data = "t.csv"\nid = "id"\nlabels = ["y"]\ncolumns = ["*"]')
-    policy = Policy.read("etc/p.toml")
+    policy = read_policy("etc/p.toml")
     assert (policy.data, policy.state) == (Path.cwd() / "etc/t.csv", Path.cwd() / "etc/p.state")
     assert not policy.rules.share_labels
 
@@ -122,9 +122,9 @@ def test_a_policy_has_one_edition_from_whichever_folder_the_site_starts(monkeypa
     Path("etc/deeper").mkdir(parents=True)
     Path("etc/t.csv").write_text("id,y")
     Path("etc/p.toml").write_text('data = "t.csv"\nid = "id"\nlabels = ["y"]\ncolumns = ["*"]')
-    edition = Policy.read("etc/p.toml").edition
+    edition = read_policy("etc/p.toml").edition
     monkeypatch.chdir("etc/deeper")
-    assert Policy.read("../p.toml").edition == edition
+    assert read_policy("../p.toml").edition == edition
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from coordinator.execute import execute
 from coordinator.sites import JobContext
 from site_agent.agent import Agent, OperatorSettings
 from site_agent.governance.policy import Policy
+from site_agent.governance.policy_files import read_policy
 from tests.support.cases import mixed_table, write
 from tests.support.federation import Federation
 
@@ -30,7 +31,7 @@ class Sites:
         return execute(job, self, quiet, JobContext(name, **context))
 
     def _agent(self, site):
-        member, policy = self.federation.member(site), Policy.read(f"{site}.toml")
+        member, policy = self.federation.member(site), read_policy(f"{site}.toml")
         return Agent(member.identity, lambda: OperatorSettings(member.roster.signers, policy, {"": b""}), policy.state)
 
     def call(self, requests):
