@@ -1,4 +1,4 @@
-"""A selection as a chart, with a panel for the set and one for each question."""
+"""Draws a selection as a chart, with a panel for the selected set and one for each what-if question."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -13,11 +13,11 @@ from colonnade.display.drawing import BLUE, GREY, MOST_BARS, ORANGE, Panel, bars
 from colonnade.display.selection import label
 from colonnade.display.text import METRICS, number
 from coordinator.api.answers import Selection
-from coordinator.selection.units import spell
+from coordinator.selection.units import format_amount
 
 
 def draw(selection: Selection, path: str | os.PathLike[str]) -> None:
-    """The path's suffix chooses the format."""
+    """Save the chart at `path`, whose suffix chooses the file format."""
     panels = list(Panels(selection).all())
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)
@@ -60,13 +60,13 @@ class Panels:
         if selection.capacities:
             yield self._usage
 
-    def _spell(self, resource: str, amount: float) -> str:
-        return spell(amount, self._selection.units.get(resource, ""))
+    def _amount(self, resource: str, amount: float) -> str:
+        return format_amount(amount, self._selection.units.get(resource, ""))
 
     def _scale(self, axis: Axis, resource: str) -> None:
         axis.set_label_text(short(resource))
         axis.set_major_locator(MaxNLocator(5))
-        axis.set_major_formatter(FuncFormatter(lambda amount, _: self._spell(resource, float(f"{amount:.12g}"))))
+        axis.set_major_formatter(FuncFormatter(lambda amount, _: self._amount(resource, float(f"{amount:.12g}"))))
 
     def _gain_curve(self, resource: str, axes: Axes) -> None:
         selection = self._selection
@@ -111,21 +111,21 @@ class Panels:
     def _usage(self, axes: Axes) -> None:
         selection = self._selection
         used = {
-            (name + " (binds)" * (name in selection.binding), name): selection.usage[name]
+            (f"{name} (binds)" if name in selection.binding else name, name): selection.usage[name]
             for name in selection.capacities
         }
         self._shares("Capacity used", used, axes)
 
     def _shares(self, title: str, amounts: Mapping[tuple[str, str], float], axes: Axes) -> None:
-        """Amounts by label and resource. Their units differ, so each bar is a share of that resource's capacity."""
+        """Draw amounts that are keyed by (label, resource). Units differ, so each bar shows a share of the capacity."""
         whole = {**self._selection.usage, **self._selection.capacities}
         shares = {name: 100 * each / (whole[of] or each or 1) for (name, of), each in amounts.items()}
-        texts = [f"{self._spell(of, each)} of {self._spell(of, whole[of])}" for (_, of), each in amounts.items()]
+        texts = [f"{self._amount(of, each)} of {self._amount(of, whole[of])}" for (_, of), each in amounts.items()]
         bars(title, "% of the capacity", shares, axes, texts)
 
     def _returns(self, axes: Axes) -> None:
         returns = {}
         for each in self._selection.returns:
             for amount, rate in ((each.unit, each.gain_per_money), (each.further, each.further_gain_per_money)):
-                returns[f"{each.resource}: next {self._spell(each.resource, amount)}"] = rate
+                returns[f"{each.resource}: next {self._amount(each.resource, amount)}"] = rate
         bars("Return on more capacity", "gain / price", returns, axes)

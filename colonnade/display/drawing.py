@@ -1,4 +1,4 @@
-"""What all charts share."""
+"""The style, the colours and the bar chart that all charts share."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
 FEWEST_BARS, MOST_BARS = 3, 15
 _LONGEST_NAME = 36
 _STYLE: Any = {
-    "text.parse_math": False,  # Names come from users' files.
+    "text.parse_math": False,  # Names come from users' files, so a $ in one is not mathematics.
     "svg.fonttype": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -36,7 +36,7 @@ def styled() -> Iterator[None]:
 
 
 def height_of(axes: Axes) -> float:
-    """In inches, without the title and the labels."""
+    """Return the height that a panel needs in inches, without its title and labels."""
     return 0.26 * max(len(axes.patches), FEWEST_BARS) if axes.yaxis_inverted() else 2.8
 
 
@@ -52,7 +52,7 @@ def bars(title: str, measure: str, values: Mapping[str, float], axes: Axes, text
 
 
 def _told_apart(names: list[str]) -> list[str]:
-    """Long names that differ only in the middle are shown from where each departs from the one most like it."""
+    """Shorten long names that differ only in the middle, keeping the part where each differs from its closest match."""
     starts = [max(len(commonprefix([name, other])) for other in names if other != name) for name in names]  # noqa: RUF071
     return [
         printable(name if len(name) <= _LONGEST_NAME else f"…{name[max(start - 12, 0) :][: _LONGEST_NAME - 2]}…")
@@ -61,5 +61,6 @@ def _told_apart(names: list[str]) -> list[str]:
 
 
 def short(text: str) -> str:
+    """Shorten a long name by replacing its middle with an ellipsis."""
     text, half = printable(text), _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"

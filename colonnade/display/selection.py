@@ -1,10 +1,10 @@
-"""A selection as text: the set, what is proven of it, and the answer to each question."""
+"""Formats a selection as text: the selected set, its optimality gap, and the answer to each what-if question."""
 
 from collections.abc import Iterator, Sequence
 
 from colonnade.display.text import METRICS, count, model_lines, number, scores, table
 from coordinator.api.answers import Forced, Outcome, Pick, Selection, Trade, Worth
-from coordinator.selection.units import spell
+from coordinator.selection.units import format_amount
 
 _NAMES_IN_A_LIST = 6
 
@@ -14,6 +14,7 @@ def label(pick: Pick) -> str:
 
 
 def proof(gap: float | None) -> str:
+    """Describe an optimality gap in words."""
     if gap is None:
         return "a search result"
     return f"proven within {gap * 100:.2g}% of the best" if gap else "proven optimal, gap 0"
@@ -21,7 +22,7 @@ def proof(gap: float | None) -> str:
 
 class SelectionText:
     def __init__(self, selection: Selection, most: int | None) -> None:
-        """`most` cuts a long set short."""
+        """`most` is the largest number of selected rows to list, or None to list them all."""
         self._selection, self._most = selection, most
 
     def sections(self) -> Iterator[list[str]]:
@@ -37,7 +38,7 @@ class SelectionText:
         for resource, outcome in selection.least.items():
             yield [
                 f"The least amount of {resource} that reaches a gain of {number(selection.target or 0)} is "
-                f"{self._spell(resource, outcome.usage[resource])} ({proof(outcome.gap)}).",
+                f"{self._amount(resource, outcome.usage[resource])} ({proof(outcome.gap)}).",
                 f"  It gains {number(outcome.gain)}, with {_listed(outcome.selected)}.",
             ]
         yield from map(self._worth, selection.worth)
@@ -45,19 +46,21 @@ class SelectionText:
             yield self._returns()
         yield from map(_why, selection.why)
 
-    def _spell(self, resource: str, amount: float) -> str:
-        return spell(amount, self._selection.units.get(resource, ""))
+    def _amount(self, resource: str, amount: float) -> str:
+        return format_amount(amount, self._selection.units.get(resource, ""))
 
     def _chosen(self) -> list[str]:
         selection, limits = self._selection, self._selection.capacities
         resources, shown = list(selection.usage), selection.selected
         if self._most and len(shown) > self._most:
             shown = sorted(shown, key=lambda row: -row.gain)[: self._most]
-        rows = [[r.feature, r.variant, number(r.gain), *(self._spell(k, r.costs[k]) for k in resources)] for r in shown]
+        rows = [
+            [r.feature, r.variant, number(r.gain), *(self._amount(k, r.costs[k]) for k in resources)] for r in shown
+        ]
         if rest := len(selection.selected) - len(shown):
             rows.append([f"and {rest:,} more (see --json)", "", "", *[""] * len(resources)])
-        rows.append(["total", "", number(selection.gain), *(self._spell(*used) for used in selection.usage.items())])
-        rows.append(["capacity", "", "", *(self._spell(k, limits[k]) if k in limits else "none" for k in resources)])
+        rows.append(["total", "", number(selection.gain), *(self._amount(*used) for used in selection.usage.items())])
+        rows.append(["capacity", "", "", *(self._amount(k, limits[k]) if k in limits else "none" for k in resources)])
         title = f"Best set that fits, by summed gain ({proof(selection.gap)})"
         if selection.search:
             title = "Best set found, by joint gain in bits (each row: what it adds to those above)"
@@ -83,13 +86,17 @@ class SelectionText:
             for name, gain in selection.greedy.items()
         ]
         if selection.gap and not search and (selection.worth or selection.returns or selection.why):
-            doubt = number(selection.gap * abs(selection.gain))
-            yield f"With this gap, each difference of gains below can be off by about {doubt}."
+            margin = number(selection.gap * abs(selection.gain))
+            yield f"With this gap, each difference of gains below can be off by about {margin}."
         yield f"Greedy {', and '.join(outcomes)}."
 
     def _compared(self, gain: float) -> str:
         best = self._selection.gain
-        return number(gain) + (f" ({(gain / best * 1e4 + 1e-6) // 1 / 1e4:.2%})" if best > 0 else "")
+        if best <= 0:
+            return number(gain)
+        # Rounded down, so that a set just short of the best is not shown as 100.00%.
+        basis_points = (gain / best * 1e4 + 1e-6) // 1
+        return f"{number(gain)} ({basis_points / 1e4:.2%})"
 
     def _curve(self, resource: str) -> list[str]:
         points = self._selection.curves[resource]
@@ -99,10 +106,10 @@ class SelectionText:
         for point in points:
             cells = [*[""] * (3 + len(metrics)), "the required features do not fit"]
             if best := point.best:
-                cells = [self._spell(resource, best.usage[resource]), number(best.gain), f"{len(best.selected):,}"]
+                cells = [self._amount(resource, best.usage[resource]), number(best.gain), f"{len(best.selected):,}"]
                 cells += [number(best.validation[name]) if best.validation else "" for name in metrics]
                 cells += [_change(before.selected if before else [], best.selected)]
-            rows.append([self._spell(resource, point.capacity), *cells])
+            rows.append([self._amount(resource, point.capacity), *cells])
             before = best
         header = ["capacity", "used", "gain", "rows", *(METRICS[name] for name in metrics), "change"]
         title = f"Gain against {resource} ({_weakest([point.best for point in points if point.best])})"
@@ -113,15 +120,17 @@ class SelectionText:
 
     def _trade(self, trade: Trade) -> list[str]:
         (across, up), points = trade.resources, trade.points
-        rows = [[self._spell(across, p.usage[across]), self._spell(up, p.usage[up]), number(p.gain)] for p in points]
+        rows = [[self._amount(across, p.usage[across]), self._amount(up, p.usage[up]), number(p.gain)] for p in points]
         title = f"{across} against {up}, at a gain of {number(self._selection.target or 0)} ({_weakest(points)})"
-        remark = ["  One set needs the least of both, so neither can stand in for the other."] * (len(points) == 1)
-        return [title, *table([across, up, "gain"], rows, ">>>"), *remark]
+        lines = [title, *table([across, up, "gain"], rows, ">>>")]
+        if len(points) == 1:
+            lines.append("  One set needs the least of both, so neither can stand in for the other.")
+        return lines
 
     def _worth(self, worth: Worth) -> list[str]:
         if worth.gain_added is None or worth.gain_without is None:
             return [f"Without {worth.name}, the required features do not fit."]
-        saved = " or ".join(f"{self._spell(name, amount)} of {name}" for name, amount in worth.saved.items())
+        saved = " or ".join(f"{self._amount(name, amount)} of {name}" for name, amount in worth.saved.items())
         return [
             f"{worth.name} adds {number(worth.gain_added)} to the {number(worth.gain_without)} without it.",
             *([f"  At that gain, it saves {saved}."] if saved else []),
@@ -131,10 +140,10 @@ class SelectionText:
         rows = [
             [
                 each.resource,
-                self._spell(each.resource, each.unit),
-                spell(each.price, ""),
+                self._amount(each.resource, each.unit),
+                format_amount(each.price, ""),
                 *map(number, (each.gain, each.gain_per_money)),
-                self._spell(each.resource, each.further),
+                self._amount(each.resource, each.further),
                 number(each.further_gain_per_money),
             ]
             for each in self._selection.returns
@@ -156,6 +165,7 @@ def _why(forced: Forced) -> list[str]:
 
 
 def _weakest(outcomes: Sequence[Outcome]) -> str:
+    """Describe the weakest guarantee among several outcomes."""
     gaps = [outcome.gap for outcome in outcomes]
     return "search results" if None in gaps else proof(max(filter(None, gaps), default=0))
 

@@ -1,4 +1,4 @@
-"""What a selection tells the analyst. The fields are the JSON's keys."""
+"""The parts of a selection's result. The field names are the keys of the JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,24 +9,28 @@ from coordinator.api.tabular import Tabular
 
 @dataclass(frozen=True)
 class Pick:
+    """One variant of one feature."""
+
     feature: str
     variant: str
 
 
 @dataclass(frozen=True)
 class Choice(Pick):
+    """A selected variant, with its gain and its costs."""
+
     gain: float
-    """After a search: what it adds to those listed before it."""
+    """With joint gains, this is what the variant adds to those listed before it."""
     costs: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The set that answers one what-if."""
+    """The set that answers one what-if question."""
 
     gain: float
     gap: float | None
-    """None for the result of a search."""
+    """The proven optimality gap, or None for the result of a local search."""
     usage: Mapping[str, float]
     selected: Sequence[Pick]
     validation: Metrics | None = None
@@ -34,42 +38,56 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Search:
-    """The set is the best that a search found, and `gap` speaks only of the one that it started from."""
+    """Details of the local search that is used with joint gains.
+
+    The selected set is then the best that the search found, and `Selection.gap` applies only to its starting set.
+    """
 
     explained: float
-    """The share of the label's variance on the training rows."""
+    """The share of the label's variance that the selected set explains on the training rows (R²)."""
     start: Outcome
-    """The proven best by each feature's own worth, added up. Its `gain` is what it is worth as a set."""
+    """The starting set, which has the highest sum of the features' own gains. Its `gain` is its joint gain."""
     start_sum: float
+    """The sum of the features' own gains in the starting set."""
 
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """The best set at one capacity of a resource."""
+
     capacity: float
     best: Outcome | None
-    """None where the required features do not fit."""
+    """None if the required features do not fit in this capacity."""
 
 
 @dataclass(frozen=True)
 class Trade:
+    """The Pareto frontier of two resources at the target gain."""
+
     resources: Sequence[str]
     points: Sequence[Outcome]
-    """Each reaches the target, with more of the first resource and less of the second than the one before."""
+    """Sets that reach the target. Each uses more of the first resource and less of the second than the one before."""
 
 
 @dataclass(frozen=True)
 class Worth:
+    """What a feature or a variant adds, compared with the best set that does without it."""
+
     name: str
     gain_without: float | None
     """None if the required features do not fit without it."""
     gain_added: float | None
     saved: Mapping[str, float]
-    """Of each limited resource, at `gain_without`."""
+    """How much less of each limited resource is needed to reach `gain_without` when it is available."""
 
 
 @dataclass(frozen=True)
 class Return:
-    """On `unit` more of a resource for `price`, and on a `further` amount, which is at least a tenth more."""
+    """The return on buying more of a resource.
+
+    `gain` is what one more `unit` adds, and `price` is what that costs. One unit may be too little for another feature
+    to fit, so the return is also measured over a `further` amount, which is at least a tenth of the capacity.
+    """
 
     resource: str
     unit: float
@@ -82,16 +100,20 @@ class Return:
 
 @dataclass(frozen=True)
 class Forced:
+    """What would change if a feature were forced into the set."""
+
     feature: str
     gain_lost: float | None
     added: Sequence[Pick]
     displaced: Sequence[Pick]
     obstacle: str | None
-    """Why it cannot be forced in."""
+    """Why the feature cannot be forced in, or None if it can."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection(Tabular):
+    """The best set of variants within the capacities, and the answers to the budget's what-if questions."""
+
     TABLES = "selected", "usage"
 
     selected: Sequence[Choice]
@@ -99,21 +121,22 @@ class Selection(Tabular):
     usage: Mapping[str, float]
     capacities: Mapping[str, float]
     units: Mapping[str, str]
-    """For the resources whose amounts are in B or s."""
+    """The unit of each resource whose amounts are in bytes ("B"), seconds ("s") or bytes a second ("B/s")."""
     gap: float
-    """Proven: no set that fits has a summed gain more than this share above the integer program's."""
+    """The proven optimality gap: no set that fits beats the integer program's summed gain by more than this share."""
     search: Search | None
     binding: Sequence[str]
-    """The capacities without which a better set would fit or, if no one is such, those that bind together."""
+    """The capacities whose removal would let a better set fit. If no single one would, those that bind together."""
     greedy: Mapping[str, float | None]
+    """The gains of two greedy heuristics, for comparison. None means that the heuristic found no set."""
     target: float | None
     curves: Mapping[str, Sequence[CurvePoint]]
     trade: Trade | None
     least: Mapping[str, Outcome]
     worth: Sequence[Worth]
     returns: Sequence[Return]
-    """Best first."""
+    """The return on each resource that has a price, best first."""
     why: Sequence[Forced]
     model: Model | None = None
-    """With sites: fitted on the selected variants, and scored on the validation rows."""
+    """A model fitted on the selected variants, if the job had sites. `validation` has its validation metrics."""
     validation: Metrics | None = None

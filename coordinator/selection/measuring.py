@@ -23,8 +23,8 @@ from coordinator.selection.resources import BYTES, FEATURES, unlisted
 from optimizer.arrays import Floats, Indices
 from optimizer.information.estimators import BIT
 from optimizer.knapsack.amounts import Amounts
+from optimizer.knapsack.joint_gain import UNMEASURED, JointGain
 from optimizer.knapsack.shortlist import shortlist
-from optimizer.knapsack.worth import UNMEASURED, Worth
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
 
@@ -47,7 +47,9 @@ class Selector:
             catalog = with_cost(catalog, FEATURES, dict.fromkeys(self._at_sites, 1.0))
         self._pose(replace(budget, catalog=catalog))
         if isinstance(job, Run) and not budget.curve:  # For the report.
-            limits = [(name, most) for name, most in self._problem.case.capacities.items() if 0 < most < LARGEST / 2]
+            limits = [
+                (name, most) for name, most in self._problem.scenario.capacities.items() if 0 < most < LARGEST / 2
+            ]
             curves = [f"{name}=0:{2 * most!r}" for name, most in limits[:_CURVES] if "=" not in name]
             self._pose(replace(self._problem.budget, curve=curves, points=min(budget.points, _POINTS)))
         federation.note(*self._doubts())
@@ -105,11 +107,11 @@ class Selector:
                 sizes.update(zip(group, reply.sizes.bytes, strict=True))
         return {row: (catalog[row].quantise or 0) / 8 or sizes[feature] for row, feature in self._at_sites.items()}
 
-    def _worth(self, given: Floats, relevance: Floats) -> Worth:
+    def _worth(self, given: Floats, relevance: Floats) -> JointGain:
         """Cross products of every candidate if they are few, and otherwise of a shortlist."""
         federation, candidates = self._federation, list(dict.fromkeys(self._blank.values()))
         problem, gains = self._problem, Amounts.of(given + relevance)
-        ratios = problem.knapsack(gains, problem.case).ratios()
+        ratios = problem.knapsack(gains, problem.scenario).ratios()
         rough = problem.knapsack(gains, problem.loosest).greedy(ratios)
         picks = len(candidates if rough is None else rough)
         room = min(max(_SHORTLIST, _PER_PICK * picks), design.most_columns(federation))
@@ -137,7 +139,7 @@ class Selector:
         group_of[list(self._blank)] = [group.get(feature, UNMEASURED) for feature in self._blank.values()]
         groups = [columns.columns_of([feature]) for feature in features]
         columns_seen = len({self._problem.features[row] for row in self._blank})
-        return Worth(columns.gram, columns.with_targets, columns.layout.rows, groups, group_of, given, columns_seen)
+        return JointGain(columns.gram, columns.with_targets, columns.layout.rows, groups, group_of, given, columns_seen)
 
     def _order(self, priorities: Sequence[Floats], varied: int) -> list[Feature]:
         """Features that are required or asked about come first."""

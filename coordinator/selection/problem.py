@@ -1,4 +1,4 @@
-"""A budget with every name looked up and every amount converted, ready to be put as integer programs."""
+"""A budget with every name resolved and every amount converted, from which the integer programs are built."""
 
 import difflib
 from collections.abc import Mapping, Sequence
@@ -17,40 +17,40 @@ from protocol.errors import ColonnadeError
 
 
 @dataclass(frozen=True)
-class Case:
-    """One setting of the capacities, perhaps with a feature forced in or some rows done without."""
+class Scenario:
+    """One setting of the capacities, with any features that are forced in and any rows that are excluded."""
 
     capacities: Mapping[str, float]
     forced: frozenset[int] = frozenset()
-    banned: frozenset[int] = frozenset()
+    excluded: frozenset[int] = frozenset()
 
     def __hash__(self) -> int:
-        return hash((frozenset(self.capacities.items()), self.forced, self.banned))
+        return hash((frozenset(self.capacities.items()), self.forced, self.excluded))
 
-    def within(self, other: "Case") -> bool:
-        """Whether every set that this allows, the other does too."""
+    def within(self, other: "Scenario") -> bool:
+        """Check whether `other` allows every set that this scenario allows."""
         tighter = all(self.capacities.get(name, np.inf) <= most for name, most in other.capacities.items())
-        return tighter and self.forced >= other.forced and self.banned >= other.banned
+        return tighter and self.forced >= other.forced and self.excluded >= other.excluded
 
-    def limited(self, resource: str, capacity: float) -> "Case":
+    def with_limit(self, resource: str, capacity: float) -> "Scenario":
         return replace(self, capacities={**self.capacities, resource: capacity})
 
-    def lifted(self, *resources: str) -> "Case":
+    def without_limit(self, *resources: str) -> "Scenario":
         return replace(self, capacities={k: most for k, most in self.capacities.items() if k not in resources})
 
 
 class Problem:
-    """Every mistake in the budget shows when this is made."""
+    """A validated budget. Creating one raises `ColonnadeError` for any mistake in the budget."""
 
     def __init__(self, budget: Budget) -> None:
         if budget.catalog is None:
-            raise ColonnadeError("give --catalog FILE, or sites and --label to have them report their columns")
+            raise ColonnadeError("there is no catalog; give --catalog FILE, or sites and --label to use their columns")
         self.budget, self.catalog = budget, _with_count(budget, budget.catalog)
         self.numbers = {name: k for k, name in enumerate(dict.fromkeys(row.feature for row in self.catalog))}
         self.features = np.array([self.numbers[row.feature] for row in self.catalog])
         _check_rows(self.catalog, self.numbers)
         self.resources = Resources(self.catalog)
-        self.case = Case(self.resources.limits(budget.capacities))
+        self.scenario = Scenario(self.resources.limits(budget.capacities))
         self.curves = dict(map(self._curve, budget.curve))
         if len(self.curves) < len(budget.curve):
             raise ColonnadeError("--curve names a resource twice; keep one")
@@ -77,24 +77,32 @@ class Problem:
         return {name: Amounts.of(costs) for name, costs in self.resources.costs.items()}
 
     @property
-    def loosest(self) -> Case:
-        """Allows every set that a question might want."""
-        case = self.case.lifted(*self.trade, *self.least, *(name for name, ends in self.curves.items() if not ends))
+    def loosest(self) -> Scenario:
+        """A scenario that allows every set that any of the budget's questions might need."""
+        scenario = self.scenario.without_limit(
+            *self.trade, *self.least, *(name for name, ends in self.curves.items() if not ends)
+        )
         for name, ends in self.curves.items():
-            if ends and name in case.capacities:
-                case = case.limited(name, max(*ends, case.capacities[name]))
-        return case
+            if ends and name in scenario.capacities:
+                scenario = scenario.with_limit(name, max(*ends, scenario.capacities[name]))
+        return scenario
 
-    def knapsack(self, gains: Amounts, case: Case) -> Knapsack:
+    def knapsack(self, gains: Amounts, scenario: Scenario) -> Knapsack:
         allowed = self.allowed.copy()
-        allowed[list(case.banned)] = False
-        costs, capacities = [self.costs[name] for name in case.capacities], [*map(exactly, case.capacities.values())]
-        return Knapsack(gains, costs, capacities, self.features, self.required | case.forced, self._requires, allowed)
+        allowed[list(scenario.excluded)] = False
+        costs, capacities = (
+            [self.costs[name] for name in scenario.capacities],
+            [*map(exactly, scenario.capacities.values())],
+        )
+        return Knapsack(
+            gains, costs, capacities, self.features, self.required | scenario.forced, self._requires, allowed
+        )
 
     def use(self, resource: str, rows: Indices) -> Fraction:
         return self.costs[resource].total(rows)
 
     def _feature(self, given: str) -> int:
+        """Return a feature's number. Match its exact name, then ignore letter case, then ignore the site prefix."""
         for normalised in (str, str.casefold, lambda name: name.partition(".")[2].casefold()):
             wanted = given.strip() if normalised is str else given.strip().casefold()
             if len(found := [name for name in self.numbers if normalised(name) == wanted]) > 1:
@@ -108,25 +116,25 @@ class Problem:
         raise ColonnadeError(f"unknown feature or variant {given!r}; {hint}")
 
     def _rows_named(self, given: str) -> frozenset[int]:
-        """A feature's rows, or all those of a variant."""
+        """Return the rows of the feature with this name, or else of all variants with this name."""
         rows = [k for k, row in enumerate(self.catalog) if row.variant.casefold() == given.strip().casefold()]
         if given in self.numbers or not rows:
             rows = np.flatnonzero(self.features == self._feature(given)).tolist()
         return frozenset(rows)
 
     def _curve(self, given: str) -> tuple[str, tuple[float, ...]]:
-        """The resource, and the two ends if they are given."""
+        """Parse NAME or NAME=FROM:TO into the resource and the curve's two ends, which may be absent."""
         name, equals, span = given.partition("=")
         name = self.resources.get(name)
         ends = [self.resources.amount(name, end, f"each end of --curve {name}") for end in span.split(":") if equals]
         if equals and not (len(ends) == 2 and ends[0] < ends[1]):
-            raise ColonnadeError(f"--curve takes NAME or NAME=FROM:TO, rising; not {given!r}")
+            raise ColonnadeError(f"--curve takes NAME or NAME=FROM:TO with FROM below TO, not {given!r}")
         return name, tuple(ends)
 
     def _price(self, given: tuple[str, float | str]) -> tuple[str, tuple[float, float]]:
-        """The resource, the price, and the amount that it buys."""
+        """Parse a price such as 20/TB into the resource, the money, and the amount that the money buys."""
         name, (price, _, unit) = self.resources.get(given[0]), str(given[1]).partition("/")
-        if name not in self.case.capacities:
+        if name not in self.scenario.capacities:
             raise ColonnadeError(f"{name!r} has a price but no limit; give it a --capacity")
         if not unit and name in self.resources.dimensions and name.casefold() != BYTES:
             raise ColonnadeError(f"say how much of {name!r} the price buys, as in 20/TB or 5/ms")
@@ -142,7 +150,7 @@ class Problem:
 
 
 def _with_count(budget: Budget, catalog: Sequence[Variant]) -> Sequence[Variant]:
-    """Add the resource `features` if it is asked about. A fee is no feature."""
+    """Add the built-in resource `features` if the budget uses it. Each row costs 1, except for fees."""
     if not unlisted(FEATURES, budget):
         return catalog
     fees = needed_in(catalog) - {row.feature for row in catalog if row.gain}

@@ -9,7 +9,7 @@ from decimal import Decimal
 class Unit:
     size: Decimal = Decimal(1)
     dimension: str = ""
-    """B, s, either of them per second, or nothing for a plain number."""
+    """"B" for bytes, "s" for seconds, "B/s" for a rate, or "" for a plain number."""
 
 
 _BYTES = {f"{prefix}B": Decimal(1000) ** power for power, prefix in enumerate(["", "k", "M", "G", "T", "P"])}
@@ -26,11 +26,12 @@ _IN_A_NAME = re.compile(r"(.+?)\s*[(\[](\S+)[)\]]|(.+[_ ](\S\S+))")
 
 def unit_named(name: str) -> Unit | None:
     if re.match("[KMGTP]b", name):
-        return None  # Bits to some, and bytes to others.
+        return None  # "Mb" is ambiguous: it means bits to some people, and bytes to others.
     return _COUNTS.get(name) or _NAMED.get(name.casefold())
 
 
 def parse(amount: float | str) -> tuple[Decimal, Unit] | None:
+    """Split an amount into its number and its unit. Return None if it cannot be read."""
     if not isinstance(amount, str):
         return Decimal(repr(float(amount))), Unit()
     found = _AMOUNT.fullmatch(amount.strip())
@@ -39,14 +40,14 @@ def parse(amount: float | str) -> tuple[Decimal, Unit] | None:
 
 
 def in_name(resource: str) -> tuple[str, Unit]:
-    """A resource's short name and the unit of its plain numbers, as in "disk (GB)" or "latency_ms"."""
+    """Split a name such as "disk (GB)" or "latency_ms" into a short name and the unit of its plain numbers."""
     found = _IN_A_NAME.fullmatch(resource)
     unit = _NAMED.get((found[2] or found[4]).casefold()) if found else None
     return (found[1] or found[3], unit) if found and unit else (resource, Unit())
 
 
-def spell(amount: float, dimension: str) -> str:
-    """For a person: in the largest unit that leaves at least 1."""
+def format_amount(amount: float, dimension: str) -> str:
+    """Format an amount for display, in the largest unit in which it is at least 1."""
     if not dimension:
         return f"{amount:,.12g}" if amount >= 1e16 or amount % 1 else f"{amount:,.0f}"
     sizes = {name: float(size) for name, size in (_SECONDS if dimension == "s" else _BYTES).items()}

@@ -1,4 +1,7 @@
-"""Gains and costs in exact arithmetic. An amount means the decimal that was written, so 0.1 + 0.2 fits in 0.3."""
+"""Gains and costs in exact arithmetic.
+
+An amount stands for the decimal number that was written, not for the nearest float, so 0.1 + 0.2 fits in 0.3.
+"""
 
 import math
 from collections.abc import Iterable
@@ -11,36 +14,37 @@ from numpy.typing import NDArray
 
 from optimizer.arrays import Floats, Indices
 
-Wholes = NDArray[np.object_]
-"""Python's integers, which do not overflow."""
+BigIntegers = NDArray[np.object_]
+"""An array of Python's integers, which do not overflow."""
 
 
 def exactly(amount: float) -> Fraction:
+    """Return the shortest decimal that rounds to `amount`, as a fraction: 0.1 becomes 1/10."""
     return Fraction(repr(float(amount)))
 
 
 @dataclass(frozen=True)
 class Amounts:
-    """One for each catalog row, as whole multiples of a common unit."""
+    """One amount for each catalog row, held as integer multiples of a common unit."""
 
-    whole: Wholes
+    integers: BigIntegers
     unit: Fraction
-    top: int
-    """The largest size in `whole`, or 1."""
+    largest: int
+    """The largest absolute value in `integers`, or 1 if all are zero."""
     scaled: Floats
-    """whole / top, for work that need not be exact."""
+    """`integers / largest`, for work that need not be exact."""
 
     @classmethod
     def of(cls, amounts: Iterable[float]) -> "Amounts":
         ratios = [Decimal(repr(float(amount))).as_integer_ratio() for amount in amounts]
-        denominator = math.lcm(*{below for _, below in ratios})
-        whole = np.array([above * (denominator // below) for above, below in ratios], object)
-        whole //= (common := math.gcd(*whole) or 1)
-        top = int(abs(whole).max()) or 1
-        return cls(whole, Fraction(common, denominator), top, (whole / top).astype(float))
+        denominator = math.lcm(*{divisor for _, divisor in ratios})
+        integers = np.array([numerator * (denominator // divisor) for numerator, divisor in ratios], object)
+        integers //= (common := math.gcd(*integers) or 1)
+        largest = int(abs(integers).max()) or 1
+        return cls(integers, Fraction(common, denominator), largest, (integers / largest).astype(float))
 
     def __neg__(self) -> "Amounts":
-        return Amounts(-self.whole, self.unit, self.top, -self.scaled)
+        return Amounts(-self.integers, self.unit, self.largest, -self.scaled)
 
     def total(self, rows: Indices) -> Fraction:
-        return self.whole[rows].sum() * self.unit
+        return self.integers[rows].sum() * self.unit

@@ -1,4 +1,4 @@
-"""Orders candidates for a shortlist that holds both varied signals and their near-copies."""
+"""Orders the candidates for a shortlist that holds both diverse signals and their near-copies."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
@@ -7,23 +7,24 @@ import numpy as np
 
 from optimizer.arrays import Floats, Indices
 
-_CONTENDERS = 16  # For each round trip.
+_CONTENDERS = 16  # The number of candidates whose overlaps are measured in one round trip.
 
 
-def shortlist(priorities: Sequence[Floats], overlaps: Callable[[Indices], Floats], varied: int) -> list[int]:
-    """By each priority in turn: first `varied` picks that differ from one another, then all candidates in order.
+def shortlist(priorities: Sequence[Floats], overlaps: Callable[[Indices], Floats], diverse: int) -> list[int]:
+    """Return all candidates in order: first `diverse` picks that overlap little, then the rest by priority.
 
-    The picks' near-copies have about their priorities, so they come soon after. `overlaps` is in [0, 1] for each pair.
+    With several `priorities`, they take turns. A pick's near-copies have about the same priority as the pick, so they
+    come early among the rest. `overlaps` gives a value in [0, 1] for each pair of candidates.
     """
     orders = [np.argsort(-each, kind="stable").tolist() for each in priorities]
     distinct = [each for k, each in enumerate(priorities) if orders[k] not in orders[:k]]
-    picks = [_most_varied(each, overlaps, varied) for each in distinct]
+    picks = [_most_diverse(each, overlaps, diverse) for each in distinct]
     turns = chain.from_iterable(chain(zip_longest(*picks), zip(*orders, strict=True)))
     return [candidate for candidate in dict.fromkeys(turns) if candidate is not None]
 
 
-def _most_varied(priorities: Floats, overlaps: Callable[[Indices], Floats], count: int) -> list[int]:
-    """Pick by priority × (1 − the highest overlap with an earlier pick), measuring as few pairs as it can."""
+def _most_diverse(priorities: Floats, overlaps: Callable[[Indices], Floats], count: int) -> list[int]:
+    """Pick greedily by priority × (1 − the highest overlap with an earlier pick), measuring pairs lazily."""
     picks: list[int] = []
     bounds, compared = priorities.astype(float), np.zeros(len(priorities), np.intp)
     while len(picks) < count and bounds.max(initial=0) > 0:

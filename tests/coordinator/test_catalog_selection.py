@@ -19,9 +19,9 @@ from tests.support.catalogs import best_gain, budget_of, every_set, exact, rando
 
 @pytest.fixture(params=["enumeration", "split", "HiGHS"])
 def any_solver(request, monkeypatch):
-    monkeypatch.setattr(optimum, "_ROWS_FOR_A_SPLIT", 1 if request.param == "split" else 30)
+    monkeypatch.setattr(optimum, "_ROWS_FOR_BRANCHING", 1 if request.param == "split" else 30)
     if request.param == "HiGHS":
-        monkeypatch.setattr(optimum, "enumerate_changes", lambda *arguments: None)
+        monkeypatch.setattr(optimum, "branch_and_bound", lambda *arguments: None)
 
 
 @pytest.mark.parametrize(("name", "count"), [("mknap1", 7), ("mknap2", 48), ("mmkp_khan", 3)])
