@@ -1,4 +1,7 @@
-"""Runs a step apart from its caller. A solver cannot be interrupted, but it can be left, or its process killed."""
+"""Runs a long step in another thread or process.
+
+A solver cannot be interrupted. But its caller can stop waiting for a thread, or kill a process.
+"""
 
 import os
 import signal
@@ -15,35 +18,38 @@ from protocol.errors import ColonnadeError
 Outcome = TypeVar("Outcome")
 
 # A process from multiprocessing would run the caller's script again, and cannot be started by a daemonic one.
-_CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _take; _take(int(sys.argv[1]))"
+_CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _child_main as main; main(int(sys.argv[1]))"
 
 
 def interruptibly(step: Callable[[], Outcome]) -> Outcome:
-    """Wait for `step` from outside, which lets Ctrl-C through. An executor's thread would hold up the exit."""
+    """Run `step` in a daemon thread and wait for it, so that Ctrl-C still reaches the caller.
+
+    An executor is not used, because its thread would delay the interpreter's exit.
+    """
     future = Future[Outcome]()
 
-    def take() -> None:
+    def run() -> None:
         try:
             future.set_result(step())
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=take, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future.result()
 
 
-def aside(unwanted: Callable[[], bool], step: Callable[..., Any], *arguments: Any) -> Any:
-    """Return `step(*arguments)` from a process of its own, or give it up once it is `unwanted`."""
+def in_subprocess(is_cancelled: Callable[[], bool], step: Callable[..., Any], *arguments: Any) -> Any:
+    """Return `step(*arguments)`, computed in a child process. Kill the child as soon as `is_cancelled` returns true."""
     ours, theirs = Pipe()
     with theirs:
         command = [sys.executable, "-P", "-c", _CHILD, str(theirs.fileno()), *map(str, sys.path)]
-        # In a session of its own, it is spared a Ctrl-C that is meant for the caller.
+        # In a session of its own, the child does not receive a Ctrl-C that is meant for the caller.
         child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True)
     with child, ours:
         try:
             ours.send((step, arguments))
             while not ours.poll(0.1):
-                if unwanted():
+                if is_cancelled():
                     raise CancelledError
             outcome = ours.recv()
         except (EOFError, OSError):
@@ -62,7 +68,7 @@ def _cause_of_death(status: int) -> str:
     return f"the coordinator's solver stopped with {ending}; its operator should read its log"
 
 
-def _take(descriptor: int) -> None:
+def _child_main(descriptor: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     parent = Connection(descriptor)
     step, arguments = parent.recv()

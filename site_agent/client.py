@@ -1,4 +1,7 @@
-"""Keeps an agent on call: it dials the coordinator, and dials again whenever the line drops. It opens no port."""
+"""Connects a site's agent to the coordinator, and reconnects whenever the connection drops.
+
+The site makes only outgoing connections, and opens no port.
+"""
 
 import logging
 import queue
@@ -26,42 +29,47 @@ from site_agent.ranking.shards import WorkerPool
 _log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0  # Seconds between attempts.
-_REMEMBERED = 10
+_FAILURES_KEPT = 10
 _MOST_LABELS = 20  # A call's metadata must be short.
-_REPLACED = "replaced"  # An empty file in the state folder.
-_VACANT_LOOKS = 4  # In a row, which gives the other process time to dial again after a dropped line.
+_REPLACED = "replaced"  # The name of an empty file in the state folder, which records that another process took over.
+_ABSENCE_CHECKS = 4  # Checks in a row that must find the site absent, so that the other process has time to reconnect.
 
 
 class SiteClient:
-    """It reads the policy and the roster again for each job, so that a tighter rule holds at once."""
+    """A site's gRPC client. It rereads the policy and the roster for each job, so a stricter rule applies at once."""
 
     def __init__(self, site: Member, federation: str, policy: str, state: Path, pool: WorkerPool | None) -> None:
         self._site, self._federation, self._policy, self._state = site, federation, policy, state
-        self._agent = Agent(site.identity, self._terms, state, pool)
+        self._agent = Agent(site.identity, self._operator_settings, state, pool)
         self._process = secrets.token_bytes(16)
         self._busy = threading.Lock()
         self._requests = queue.SimpleQueue[bytes | None]()
         self._failures: list[str] = []
-        """Their causes, since it was last connected."""
+        """The causes of the failed attempts since the last connection."""
 
     def attend(self) -> NoReturn:
-        """Raises once a certificate expires, or another process takes this site's place."""
-        blank = Ledger(self._state).is_blank()
-        _log.info("State is in %s%s", self._state, ". It is new, so the first job sets the row sets" * blank)
+        """Answer the coordinator's requests for ever. Raise if a certificate expires or another process takes over."""
+        if Ledger(self._state).is_blank():
+            _log.info("State is in %s. It is new, so the first job sets the row sets", self._state)
+        else:
+            _log.info("State is in %s", self._state)
         if (self._state / _REPLACED).exists():
             self._stand_by()
         while True:
             try:
-                self._call()
+                self._serve_connection()
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.ALREADY_EXISTS:
-                    self._give_way(error.details() or "")
+                    self._step_down(error.details() or "")
                     continue
                 self._report(error)
             time.sleep(min(_FIRST_PAUSE * 2 ** len(self._failures), _LONGEST_PAUSE))
 
-    def _give_way(self, reason: str) -> None:
-        """A supervisor may start this process again. Unless it then remembers, the two evict each other for ever."""
+    def _step_down(self, reason: str) -> None:
+        """Record that another process has connected as this site, and exit. Stand by if that cannot be recorded.
+
+        A supervisor may restart this process. Without the record, the two processes would evict each other for ever.
+        """
         try:
             storage.write(self._state / _REPLACED, b"")
         except OSError:
@@ -72,13 +80,16 @@ class SiteClient:
     def _stand_by(self) -> None:
         """Wait until the process that took this site's place has gone."""
         _log.warning("Another process has taken the place of %s. Standing by until it has gone", self._site.party)
-        vacant = 0
-        while (vacant := vacant + 1 if self._is_vacant() else 0) < _VACANT_LOOKS:
+        absences = 0
+        while True:
+            absences = absences + 1 if self._is_site_absent() else 0
+            if absences >= _ABSENCE_CHECKS:
+                break
             time.sleep(_LONGEST_PAUSE)
         with suppress(OSError):
             (self._state / _REPLACED).unlink()
 
-    def _is_vacant(self) -> bool:
+    def _is_site_absent(self) -> bool:
         try:
             with calls.dial(self._site) as channel:
                 overview = calls.call(channel, "Describe", service_pb2.Nothing(), timeout=20)
@@ -90,12 +101,13 @@ class SiteClient:
 
     def _report(self, error: grpc.RpcError) -> None:
         cause = calls.diagnose(self._site)[1] if calls.is_link_failure(error) else error.details() or ""
-        self._failures = [*self._failures[-_REMEMBERED:], cause]
-        # Once is no evidence, since the coordinator may have come up just after the call.
+        self._failures = [*self._failures[-_FAILURES_KEPT:], cause]
+        # Warn the second time that a cause is seen. The first time, the coordinator may have started just after the
+        # attempt, which makes the diagnosis wrong.
         if self._failures.count(cause) == 2:
-            _log.warning("Still dialling, but %s", cause)
+            _log.warning("Still trying to connect, but %s", cause)
 
-    def _terms(self) -> OperatorSettings:
+    def _operator_settings(self) -> OperatorSettings:
         roster, policy = Roster.read(self._federation), read_policy(self._policy)
         if policy.state != self._state or roster.signers.get(self._site.party.name) != self._site.party.public_key:
             raise ColonnadeError("The site's state folder or its own certificate has changed; restart it")
@@ -109,37 +121,40 @@ class SiteClient:
         except ColonnadeError:
             return []  # The next job reports it.
 
-    def _call(self) -> None:
-        """Replies are worked out in gRPC's sending thread, so this one notices a dead line even in a long step."""
+    def _serve_connection(self) -> None:
+        """Open one connection, and answer requests until it ends.
+
+        Replies are computed in gRPC's sending thread, so this thread notices a dead connection even during a long step.
+        """
         self._requests = requests = queue.SimpleQueue[bytes | None]()
         with calls.dial(self._site) as channel:
             replies = self._replies(requests, storage.stamp(self._policy))
-            line = calls.call(channel, "Attend", replies, process=self._process, labels=self._labels())
-            welcomed = calls.HELLO in dict(line.initial_metadata() or ())
-            if welcomed:
+            stream = calls.call(channel, "Attend", replies, process=self._process, labels=self._labels())
+            accepted = calls.HELLO in dict(stream.initial_metadata() or ())
+            if accepted:
                 self._failures = []
                 _log.info("Connected to the coordinator at %s as %s", self._site.roster.address, self._site.party)
             try:
-                for request in line:
+                for request in stream:
                     self._site.check_dates()
                     if not requests.empty():
-                        _log.warning("The coordinator sent a request out of turn")
+                        _log.warning("The coordinator sent a request before the last one was answered")
                         return
                     requests.put(request)
             finally:
                 requests.put(None)
-                if welcomed:
-                    _log.info("The call has ended; dialling again")
+                if accepted:
+                    _log.info("The connection has ended; reconnecting")
 
     def _replies(self, requests: queue.SimpleQueue[bytes | None], stamp: str) -> Iterator[bytes]:
-        """Hangs up if the policy changes, since the next call tells the coordinator of its labels."""
+        """Yield the reply to each request. Stop if the policy changes, so that a new connection reports its labels."""
         while storage.stamp(self._policy) == stamp:
             try:
                 request = requests.get(timeout=1)
             except queue.Empty:
                 continue
             with self._busy:
-                if request is None or requests is not self._requests:  # A newer call has overtaken it.
+                if request is None or requests is not self._requests:  # The connection has ended, or was replaced.
                     return
                 reply = self._agent.handle(request)
             yield reply

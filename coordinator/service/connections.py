@@ -1,7 +1,7 @@
-"""The transport of a deployment: requests go out over the calls that the sites have dialled in on.
+"""The transport of a deployment, which sends requests over the connections that the sites have opened.
 
-A site whose line drops is sent its request again when it is back, and answers with the same bytes. One that has
-restarted has lost the session key, so the job must start again.
+If a site's connection drops, the request is sent again when the site reconnects, and it answers with the same bytes. A
+site that has restarted has lost the session key, so the job must start again.
 """
 
 import asyncio
@@ -20,32 +20,32 @@ from protocol.transport.roster import Party
 
 _log = logging.getLogger(__name__)
 
-_SENDINGS = 10  # Of one request.
+_MAX_ATTEMPTS = 10  # The limit on sending one request.
 _SECONDS_UNTIL_SLOW = 10
 _REFUSAL_BYTES = 1 << 14  # No refusal is longer.
 _CLOSE = pb.Request(operation=(1 << 64) - 1, close=pb.Close()).SerializeToString()
 
 
 class SiteRestartedError(Exception):
-    """Carries the site's name."""
+    """A site has restarted and lost the session key. The argument is the site's name."""
 
 
 class ReplacedError(ColonnadeError):
-    """Ends a site's call when it has made another."""
+    """Ends a site's connection because a newer one has been opened for the same site."""
 
 
 @dataclass(frozen=True)
 class Timeouts:
-    """In seconds."""
+    """The coordinator's time limits, in seconds."""
 
     absence: float
-    """For a site that is not connected."""
+    """How long to wait for a site that is not connected."""
     step: float
-    """For a connected site's answer to one request, and for one solve."""
+    """How long to wait for a connected site to answer one request. It also limits each solve."""
 
 
-class Line:
-    """One site's call. Requests take turns on it, even those of a job that has ended."""
+class Connection:
+    """One site's gRPC stream. It carries one request at a time, including those of a job that has ended."""
 
     def __init__(self, hello: service_pb2.Hello, send: Callable[[bytes], Awaitable[None]]) -> None:
         self.hello, self._send = hello, send
@@ -54,7 +54,7 @@ class Line:
         self._answer: asyncio.Future[bytes | None] | None = None
 
     def ask(self, request: bytes) -> Awaitable[bytes | None]:
-        """The reply, or None if the line drops."""
+        """Send a request. The result is the reply, or None if the connection drops."""
         return asyncio.shield(self._ask(request))
 
     async def _ask(self, request: bytes) -> bytes | None:
@@ -65,22 +65,22 @@ class Line:
             try:
                 await self._send(request)
             except Exception:  # gRPC has several errors for a call that is over.
-                self.hang_up()
+                self.close()
             return await answer
 
     async def listen(self, replies: AsyncIterable[bytes]) -> None:
         with suppress(Exception):
             async for reply in replies:
-                if not self._hear(reply):
-                    self.hang_up(ColonnadeError("it sent a reply that nobody had asked for; restart the site"))
-        self.hang_up()
+                if not self._deliver(reply):
+                    self.close(ColonnadeError("it sent a reply that nobody had asked for; restart the site"))
+        self.close()
 
-    def hang_up(self, reason: ColonnadeError | None = None) -> None:
-        self._hear(None)
+    def close(self, reason: ColonnadeError | None = None) -> None:
+        self._deliver(None)
         if not self.ended.done():
             self.ended.set_result(reason)
 
-    def _hear(self, reply: bytes | None) -> bool:
+    def _deliver(self, reply: bytes | None) -> bool:
         answer, self._answer = self._answer, None
         if answer:
             answer.set_result(reply)
@@ -90,79 +90,87 @@ class Line:
 class SiteConnections:
     def __init__(self, sites: Mapping[str, Party], timeouts: Timeouts) -> None:
         self.sites, self.timeouts = sites, timeouts
-        self.lines: dict[str, Line] = {}
-        self.turned_away: dict[str, str] = {}
-        """Why each absent site's last call was refused, if it was."""
+        self.connected: dict[str, Connection] = {}
+        self.rejections: dict[str, str] = {}
+        """For each absent site whose last connection was refused, the reason."""
         self._arrivals = asyncio.Condition()
 
-    async def connect(self, site: str, line: Line, replies: AsyncIterable[bytes]) -> None:
-        """Put a site through, until its call ends. The newest call wins, since an older one may be dead unnoticed."""
-        if earlier := self.lines.get(site):
-            earlier.hang_up(ReplacedError(f"another process has connected as site {site}; run only one"))
-        self.lines[site] = line
-        self.turned_away.pop(site, None)
+    async def connect(self, site: str, connection: Connection, replies: AsyncIterable[bytes]) -> None:
+        """Register a site's connection, and return when it ends.
+
+        It replaces any older connection of that site, since the older one may have died unnoticed.
+        """
+        if earlier := self.connected.get(site):
+            earlier.close(ReplacedError(f"another process has connected as site {site}; run only one"))
+        self.connected[site] = connection
+        self.rejections.pop(site, None)
         _log.info("Site %s is connected", site)
-        listening = asyncio.create_task(line.listen(replies))
+        listening = asyncio.create_task(connection.listen(replies))
         try:
             async with self._arrivals:
                 self._arrivals.notify_all()
-            if reason := await asyncio.shield(line.ended):
+            if reason := await asyncio.shield(connection.ended):
                 raise reason
         finally:
             listening.cancel()
-            line.hang_up()
-            if self.lines.get(site) is line:
-                del self.lines[site]
+            connection.close()
+            if self.connected.get(site) is connection:
+                del self.connected[site]
                 _log.info("Site %s is gone", site)
 
     def absence(self, site: str) -> str:
-        """Why a site cannot take part, and the remedy. Empty if it can."""
+        """Return why a site cannot take part, with the remedy, or "" if it can."""
         try:
             self.sites[site].check_dates()
         except ColonnadeError as error:
             return str(error)
-        if site in self.lines:
+        if site in self.connected:
             return ""
-        return self.turned_away.get(site, "its operator should start `colonnade site serve`, or read its log")
+        return self.rejections.get(site, "its operator should start `colonnade site serve`, or read its log")
 
     async def ask(self, site: str, request: bytes, processes: dict[str, bytes]) -> bytes:
-        """`processes` remembers who has answered for each site in this session."""
-        for _ in range(_SENDINGS):
-            line = await self._line(site)
-            if processes.setdefault(site, line.hello.process) != line.hello.process:
+        """Send a request to a site, and send it again if the connection drops.
+
+        `processes` records which process has answered for each site in this session, so that a restart is noticed.
+        """
+        for _ in range(_MAX_ATTEMPTS):
+            connection = await self._wait_for_site(site)
+            if processes.setdefault(site, connection.hello.process) != connection.hello.process:
                 raise SiteRestartedError(site)
             try:
-                reply = await asyncio.wait_for(line.ask(request), self.timeouts.step)
+                reply = await asyncio.wait_for(connection.ask(request), self.timeouts.step)
             except TimeoutError:
                 raise ColonnadeError(
                     f"site {site} is connected, but gave no answer in {self.timeouts.step:g} s; "
-                    "its operator should look at it, or the coordinator's raise --step-limit"
+                    "its operator should check it, or the coordinator's operator should raise --step-limit"
                 ) from None
             if reply is not None:
                 return reply
-        raise ColonnadeError(f"the line to site {site} broke {_SENDINGS} times over one message; check its network")
+        raise ColonnadeError(
+            f"the connection to site {site} dropped {_MAX_ATTEMPTS} times during one request; check its network"
+        )
 
-    def dismiss(self) -> None:
+    def close_sessions(self) -> None:
         """Tell the sites that the job is over. Nobody waits for their answers."""
-        for line in self.lines.values():
-            line.ask(_CLOSE)
+        for connection in self.connected.values():
+            connection.ask(_CLOSE)
 
-    async def _line(self, site: str) -> Line:
+    async def _wait_for_site(self, site: str) -> Connection:
         self.sites[site].check_dates()
         try:
             async with asyncio.timeout(self.timeouts.absence), self._arrivals:
-                await self._arrivals.wait_for(lambda: site in self.lines and not self.lines[site].ended.done())
+                await self._arrivals.wait_for(lambda: site in self.connected and not self.connected[site].ended.done())
         except TimeoutError:
-            away = ", ".join(name for name in self.sites if name != site and name not in self.lines)
+            away = ", ".join(name for name in self.sites if name != site and name not in self.connected)
             raise ColonnadeError(
                 f"site {site} has been away for {self.timeouts.absence:g} s"
                 + (f" (not connected either: {away})" if away else "")
                 + f"; {self.absence(site)}"
             ) from None
-        return self.lines[site]
+        return self.connected[site]
 
 
-class Conference:
+class SessionTransport:
     """The `Transport` of one session. The job's thread calls it, and the event loop does the waiting."""
 
     def __init__(self, connections: SiteConnections, waiting: Callable[[str], None]) -> None:
@@ -189,13 +197,16 @@ class Conference:
         connections, start, refusals = self._connections, self._loop.time(), dict[str, str]()
         asked = {site: asyncio.create_task(connections.ask(site, requests[site], self._processes)) for site in requests}
         self._asked = asked
-        while (await asyncio.wait(asked.values(), timeout=1, return_when=asyncio.FIRST_EXCEPTION))[1]:
+        while True:
+            _, pending = await asyncio.wait(asked.values(), timeout=1, return_when=asyncio.FIRST_EXCEPTION)
+            if not pending:
+                break
             replies = {site: task.result() for site, task in asked.items() if task.done()}
-            # A refusal does not wait for the slow or the absent, beyond a moment for others like it.
+            # After a refusal, wait one more second for other refusals, but not for slow or absent sites.
             if refusals:
                 raise refused(_refusals(replies))
             refusals = _refusals(replies)
-            if away := [site for site in asked if site not in replies and site not in connections.lines]:
+            if away := [site for site in asked if site not in replies and site not in connections.connected]:
                 self._waiting(f"Waiting up to {connections.timeouts.absence:g} s for {', '.join(away)} to connect")
             elif self._loop.time() - start > _SECONDS_UNTIL_SLOW:
                 self._waiting(f"Waiting for {', '.join(site for site in asked if site not in replies)} to answer")

@@ -1,8 +1,9 @@
-"""The service's jobs: queued, run one at a time, and kept on disk, so that they outlive analysts and crashes.
+"""Queues the service's jobs and runs them one at a time.
 
-A job's folder holds its submission, its status, its ranking so far and, at the end, its delivery. Its receipt is a copy
-of its first status, which says whose job it is if the status is damaged. Sealed scores are row-sized, so they wait in
-memory alone.
+Jobs are kept on disk, so they survive a crash, and go on when the analyst disconnects. A job's folder holds its
+submission, its status, its ranking so far and, at the end, its delivery (the result). It also holds a receipt: a copy
+of the first status, which says whose job it is if the status is damaged. Encrypted scores have an entry for each row,
+so they are kept only in memory.
 """
 
 import asyncio
@@ -17,9 +18,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from coordinator.api.jobs import Job, Predict, Run, Select
-from coordinator.background import aside
+from coordinator.background import in_subprocess
 from coordinator.execute import execute
-from coordinator.service.connections import Conference, SiteConnections, SiteRestartedError
+from coordinator.service.connections import SessionTransport, SiteConnections, SiteRestartedError
 from coordinator.service.submissions import Delivery, JobStatus, State, Submission
 from coordinator.sites import JobContext
 from protocol.errors import ColonnadeError
@@ -28,9 +29,9 @@ from protocol.host import storage
 _log = logging.getLogger(__name__)
 
 MAX_UNFINISHED = 100  # For each analyst.
-MAX_STARTS = 20  # A job that itself brings a party down must not do so for ever.
-_SCORES_WAIT = 3600  # Seconds.
-_SCORES_EACH = 4  # Results that wait for one analyst.
+MAX_STARTS = 20  # Otherwise a job that crashes a party would restart for ever.
+_SCORES_LIFETIME = 3600  # Seconds.
+_SCORES_PER_ANALYST = 4
 
 
 @dataclass
@@ -68,7 +69,7 @@ class Scheduler:
                 record.end("cancelled")
             elif not record.status.ended and record.status.analyst not in analysts:
                 record.end("failed", "its analyst is no longer in the federation")
-            self._enter(record)
+            self._register(record)
 
     def submit(self, analyst: str, submission: Submission) -> JobRecord:
         if submission.name in self._records:
@@ -84,11 +85,11 @@ class Scheduler:
         record.change()
         storage.save(record.folder / "receipt.json", status)
         _log.info("Job %s: %s, for analyst %s", status.name, status.command, analyst)
-        self._enter(record)
+        self._register(record)
         return record
 
     def records(self, analyst: str | None) -> list[JobRecord]:
-        """None stands for the coordinator's operator, who sees every job."""
+        """Return an analyst's jobs. None stands for the coordinator's operator, who sees every job."""
         return [record for record in self._records.values() if analyst in (None, record.status.analyst)]
 
     def record(self, analyst: str | None, name: str) -> JobRecord:
@@ -100,7 +101,7 @@ class Scheduler:
         return record
 
     def report(self, record: JobRecord) -> JobStatus:
-        """The stored status, with what is going on right now."""
+        """Return a job's stored status, with its current step or its place in the queue."""
         if record.status.ended:
             return record.status
         if record.work:
@@ -108,7 +109,9 @@ class Scheduler:
             return replace(record.status, detail=record.waiting or step, done=done, total=total)
         unfinished = [other for other in self._records.values() if not other.status.ended]
         ahead = unfinished.index(record)
-        return replace(record.status, detail=f"Queued behind {ahead} job{'s' * (ahead > 1)}" if ahead else "Starting")
+        if not ahead:
+            return replace(record.status, detail="Starting")
+        return replace(record.status, detail=f"Queued behind {ahead} {'job' if ahead == 1 else 'jobs'}")
 
     def delivery(self, record: JobRecord) -> Delivery:
         if record.status.state != "done":
@@ -116,12 +119,16 @@ class Scheduler:
         if record.status.command != "predict":
             return storage.load(record.folder / "delivery.json", Delivery)
         if record.status.name not in self._scores:
-            raise ColonnadeError("scores wait for an hour, or until newer ones come or a restart; run `predict` again")
+            raise ColonnadeError(
+                "the scores are no longer available: the coordinator drops them after an hour, when it restarts, "
+                f"or once you have {_SCORES_PER_ANALYST} newer results; run `predict` again"
+            )
         return self._scores[record.status.name]
 
     def cancel(self, record: JobRecord) -> None:
         if not record.status.ended:
-            (record.folder / "submission.json").unlink(missing_ok=True)  # This holds even on a full disk.
+            # Deleting a file works even on a full disk, where the new status cannot be saved.
+            (record.folder / "submission.json").unlink(missing_ok=True)
             record.end("cancelled")
             if record.work:
                 record.work.cancel()
@@ -130,61 +137,61 @@ class Scheduler:
         while True:
             record = await self._queue.get()
             if not record.status.ended:
-                record.work = asyncio.create_task(self._see_through(record))
+                record.work = asyncio.create_task(self._run_job(record))
                 await asyncio.wait([record.work])
-                self._connections.dismiss()
+                self._connections.close_sessions()
 
-    def _enter(self, record: JobRecord) -> None:
+    def _register(self, record: JobRecord) -> None:
         self._records[record.status.name] = record
         if not record.status.ended:
             self._queue.put_nowait(record)
 
-    async def _see_through(self, record: JobRecord) -> None:
+    async def _run_job(self, record: JobRecord) -> None:
         try:
             submission = storage.load(record.folder / "submission.json", Submission)
-            delivery = Delivery(submission, asdict(await self._persevere(record, submission)))
+            delivery = Delivery(submission, asdict(await self._run_with_restarts(record, submission)))
             if submission.command == "predict":
-                self._hold(record, delivery)
+                self._keep_scores(record, delivery)
             else:
                 storage.save(record.folder / "delivery.json", delivery)
             record.end("done")
         except Exception as error:
             record.end("failed", explain(error))
 
-    def _hold(self, record: JobRecord, delivery: Delivery) -> None:
+    def _keep_scores(self, record: JobRecord, delivery: Delivery) -> None:
         self._scores[record.status.name] = delivery
         own = [name for name in self._scores if self._records[name].status.analyst == record.status.analyst]
-        for name in own[:-_SCORES_EACH]:
+        for name in own[:-_SCORES_PER_ANALYST]:
             del self._scores[name]
-        asyncio.get_running_loop().call_later(_SCORES_WAIT, self._scores.pop, record.status.name, None)
+        asyncio.get_running_loop().call_later(_SCORES_LIFETIME, self._scores.pop, record.status.name, None)
 
-    async def _persevere(self, record: JobRecord, submission: Submission) -> Any:
+    async def _run_with_restarts(self, record: JobRecord, submission: Submission) -> Any:
         job = self._within_limits(submission.content())
-        selecting = partial(aside, record.ended.is_set)
+        selecting = partial(in_subprocess, record.ended.is_set)
         context = JobContext(
             submission.name, record.status.analyst, submission.id, record.folder / "ranking.json", selecting
         )
-        culprit = "the coordinator"
+        restarted = "the coordinator"
         while record.status.starts < MAX_STARTS:
             record.change(state="running", starts=record.status.starts + 1)
-            conference = Conference(self._connections, lambda text: setattr(record, "waiting", text))
-            # A thread of its own, since a cancelled job's may be in the middle of a long computation.
+            transport = SessionTransport(self._connections, lambda text: setattr(record, "waiting", text))
+            # Use a new thread, since a cancelled job's thread may still be in a long computation.
             thread = ThreadPoolExecutor(1, "job")
             try:
-                work = thread.submit(execute, job, conference, lambda *step: setattr(record, "step", step), context)
+                work = thread.submit(execute, job, transport, lambda *step: setattr(record, "step", step), context)
                 return await asyncio.wrap_future(work)
             except SiteRestartedError as site:
-                culprit = f"site {site}"
-                _log.info("Job %s starts again under a new key, since %s has restarted", submission.name, culprit)
+                restarted = f"site {site}"
+                _log.info("Job %s starts again under a new key, since %s has restarted", submission.name, restarted)
             finally:
-                conference.end()
+                transport.end()
                 thread.shutdown(wait=False)
         raise ColonnadeError(
-            f"the job was cut off {MAX_STARTS} times, last by a restart of {culprit}; check that it has enough memory"
+            f"the job was cut off {MAX_STARTS} times, last by a restart of {restarted}; check that it has enough memory"
         )
 
     def _within_limits(self, job: Job | Predict) -> Job | Predict:
-        """A hard solve must not hold up the queue for ever. Stopped early, it reports its gap."""
+        """Cap the job's time limit, so that a hard solve cannot block the queue. If stopped, it reports its gap."""
         if isinstance(job, Run | Select) and job.budget:
             limits = [limit for limit in (job.budget.time_limit, self._connections.timeouts.step) if limit is not None]
             return replace(job, budget=replace(job.budget, time_limit=min(limits)))
@@ -192,7 +199,10 @@ class Scheduler:
 
 
 def _stored_status(folder: Path) -> JobStatus | None:
-    """None if the job was never accepted. What stands in for a damaged status has ended, so it is never saved."""
+    """Read a job's status from its folder. Return None if the job was never accepted.
+
+    A damaged status is replaced by one that has ended. An ended job is never saved again, so the file is left as it is.
+    """
     name = folder.name.removeprefix("job-")
     files = status_file, receipt_file, delivery_file = [folder / f"{f}.json" for f in ("status", "receipt", "delivery")]
     if not any(map(os.path.lexists, files)):
@@ -218,7 +228,10 @@ def _read_status(file: Path, name: str) -> JobStatus | None:
 
 
 def explain(error: Exception) -> str:
-    """What an analyst is told. Another library's text may quote a message, so it is not even logged."""
+    """Return the message that an analyst gets for an error.
+
+    Another library's error text may quote the contents of a message, so it is neither returned nor logged.
+    """
     match error:
         case storage.StateError() | OSError():
             _log.error("Cannot keep records: %s", error)

@@ -1,4 +1,4 @@
-"""The coordinator as a gRPC service: who is calling, what that role may do, and the calls of service.proto."""
+"""The coordinator's gRPC server, which authenticates callers, checks their roles, and implements service.proto."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from cryptography import x509
 from google.protobuf.message import DecodeError, Message
 
 from coordinator.service import submissions
-from coordinator.service.connections import Line, ReplacedError, SiteConnections, Timeouts
+from coordinator.service.connections import Connection, ReplacedError, SiteConnections, Timeouts
 from coordinator.service.scheduler import JobRecord, Scheduler, explain
 from protocol import service_pb2
 from protocol.errors import ColonnadeError
@@ -26,13 +26,13 @@ from protocol.transport.roster import Address, Member, Party, Role, Roster
 _log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 0.1
-_REPORTS_PER_WATCH = 200  # Then the analyst asks again, and so can tell a long step from a stuck service.
+_REPORTS_PER_WATCH = 200  # The analyst then calls again, and so can tell a long step from a stuck service.
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
 async def serve(coordinator: Member, listen: Address, folder: Path, timeouts: Timeouts) -> NoReturn:
-    """There is no orderly shutdown to get wrong: killed at any moment, it carries on when it is started again."""
+    """Run the coordinator for ever. It needs no orderly shutdown: if killed at any moment, it resumes on restart."""
     with storage.claim(folder):
         connections = SiteConnections(coordinator.roster.having("site"), timeouts)
         scheduler = Scheduler(folder, connections, coordinator.roster.having("analyst"))
@@ -75,7 +75,7 @@ class Service:
         self._uploading = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     def handler(self) -> grpc.GenericRpcHandler:
-        """Every call is served as two streams of bytes, so that nothing is read before the caller is known."""
+        """Build the handlers. Each takes and returns raw bytes, so nothing is parsed before the caller is known."""
         methods: dict[str, tuple[list[Role], Callable[[Call], Awaitable[None]]]] = {
             "Attend": (["site"], self._attend),
             "Describe": (["site", "analyst", "coordinator"], self._describe),
@@ -107,14 +107,17 @@ class Service:
             reason = explain(error)
         _log.info("Refused %s: %r", party or context.peer(), reason)
         if party and [party.role] == roles == ["site"] and code is not grpc.StatusCode.ALREADY_EXISTS:
-            self._connections.turned_away[party.name] = reason
+            self._connections.rejections[party.name] = reason
         with suppress(grpc.aio.InternalError):
             await context.abort(code, reason)
 
     def _identify(self, context: Context) -> Party:
-        """By the whole certificate, never by a name in it: TLS accepts any that a listed one has signed."""
-        [shown] = context.auth_context()["x509_pem_cert"]
-        party = self._parties.get(x509.load_pem_x509_certificate(shown))
+        """Find the caller by its whole certificate.
+
+        A name in the certificate would not be enough, since TLS accepts any certificate that a listed one has signed.
+        """
+        [presented] = context.auth_context()["x509_pem_cert"]
+        party = self._parties.get(x509.load_pem_x509_certificate(presented))
         if party is None:
             raise ColonnadeError("this certificate is not listed in the coordinator's federation file; have it added")
         party.check_dates()
@@ -123,12 +126,12 @@ class Service:
 
     async def _attend(self, call: Call) -> None:
         await call.context.send_initial_metadata(calls.greeting())
-        await self._connections.connect(call.party.name, Line(call.hello, call.context.write), _incoming(call))
+        await self._connections.connect(call.party.name, Connection(call.hello, call.context.write), _incoming(call))
 
     async def _describe(self, call: Call) -> None:
         overview = service_pb2.Overview(release=calls.RELEASE)
         for name in self._connections.sites:
-            hello = line.hello if (line := self._connections.lines.get(name)) else service_pb2.Hello()
+            hello = connection.hello if (connection := self._connections.connected.get(name)) else service_pb2.Hello()
             overview.sites.add(
                 name=name, absence=self._connections.absence(name), release=hello.release, labels=hello.labels
             )
@@ -145,7 +148,7 @@ class Service:
         await self._report(call, self._scheduler.submit(call.party.name, submission))
 
     async def _watch(self, call: Call) -> None:
-        record, last = await self._ticket(call), None
+        record, last = await self._named_job(call), None
         for _ in range(_REPORTS_PER_WATCH):
             if (status := self._scheduler.report(record)) != last:
                 await call.send(service_pb2.JobStatus(**asdict(last := status)))
@@ -155,7 +158,7 @@ class Service:
                 await asyncio.wait_for(record.ended.wait(), _SECONDS_BETWEEN_REPORTS)
 
     async def _collect(self, call: Call) -> None:
-        for piece in calls.pieces(submissions.encode(self._scheduler.delivery(await self._ticket(call)))):
+        for piece in calls.pieces(submissions.encode(self._scheduler.delivery(await self._named_job(call)))):
             await call.send(piece)
 
     async def _list(self, call: Call) -> None:
@@ -163,10 +166,10 @@ class Service:
             await self._report(call, record)
 
     async def _cancel(self, call: Call) -> None:
-        self._scheduler.cancel(record := await self._ticket(call))
+        self._scheduler.cancel(record := await self._named_job(call))
         await self._report(call, record)
 
-    async def _ticket(self, call: Call) -> JobRecord:
+    async def _named_job(self, call: Call) -> JobRecord:
         name = service_pb2.JobName.FromString(await anext(_incoming(call), b"")).name
         return self._scheduler.record(call.analyst, name)
 

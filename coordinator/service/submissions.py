@@ -1,4 +1,4 @@
-"""Jobs and results as they pass between an analyst and the service, and lie in its state folder: as JSON."""
+"""The JSON form of jobs and results, used between an analyst and the service and in the service's state folder."""
 
 import json
 import re
@@ -28,7 +28,7 @@ COMMANDS: dict[str, tuple[type[Any], type[Any]]] = {
 
 @dataclass(frozen=True)
 class JobStatus:
-    """See service.proto."""
+    """A job's state and progress. The message of the same name in protocol/service.proto describes the fields."""
 
     name: str
     analyst: str
@@ -48,7 +48,7 @@ class JobStatus:
 
 @dataclass(frozen=True)
 class Submission:
-    """The analyst draws the name, so that sending it twice over a bad line makes one job."""
+    """A job as an analyst sends it. The analyst chooses its random name, so a retry does not create a second job."""
 
     name: str
     command: str
@@ -57,7 +57,7 @@ class Submission:
 
     def __post_init__(self) -> None:
         if not NAME.fullmatch(self.name) or self.command not in COMMANDS:
-            raise ValueError("an unknown kind of name or of job")
+            raise ValueError("the job's name is malformed, or its command is unknown")
 
     @classmethod
     def of(cls, name: str, job: jobs.Job | jobs.Predict, id: str | None) -> "Submission":
@@ -69,6 +69,8 @@ class Submission:
 
 @dataclass(frozen=True)
 class Delivery:
+    """A finished job's result, with the submission that it answers."""
+
     submission: Submission
     outcome: dict[str, Any]
 
@@ -77,7 +79,7 @@ class Delivery:
 
 
 def encode(document: Submission | Delivery) -> bytes:
-    # Arrays and NumPy's numbers are welcome in a job, as they are in a simulation.
+    # A job may hold NumPy arrays and scalars, as it may in a simulation.
     text = json.dumps(asdict(document), default=lambda value: value.tolist(), ensure_ascii=False)
     try:
         return text.encode()
@@ -86,11 +88,11 @@ def encode(document: Submission | Delivery) -> bytes:
 
 
 def decode(kind: type[Document], data: bytes) -> Document:
-    """Check a whole document, down to the job or the result inside it."""
+    """Parse and validate a document, including the job or the result inside it."""
     try:
         document = storage.rebuild(kind, json.loads(data))
         document.content()
-        encode(document)  # JSON can spell text that no message could carry.
+        encode(document)  # JSON escapes can hold lone surrogates, which no protobuf message could carry.
         return document
     except (ValueError, RecursionError):
         raise ColonnadeError(

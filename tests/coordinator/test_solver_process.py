@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from colonnade import Budget, ColonnadeError, Select, Variant
-from coordinator.background import aside
+from coordinator.background import in_subprocess
 from tests.support.cases import deal, mixed_table, submit
 from tests.support.federation import Federation, eventually
 
@@ -39,17 +39,17 @@ def test_a_coordinator_in_a_script_without_a_main_guard_runs_a_selection():
 )
 def test_memory_is_blamed_only_for_a_solver_that_was_killed(step, kind, words):
     with pytest.raises(kind, match=words):
-        aside(lambda: False, *step)
+        in_subprocess(lambda: False, *step)
 
 
 def test_a_solver_ends_when_it_is_unwanted_or_its_parent_dies():
     before = psutil.Process().children()
     with pytest.raises(CancelledError):
-        aside(lambda: True, signal.pause)
+        in_subprocess(lambda: True, signal.pause)
     assert psutil.Process().children() == before
 
     step = "import signal; print(flush=True); signal.pause()"
-    script = f"from coordinator.aside import aside; aside(bool, exec, {step!r})"
+    script = f"from coordinator.background import in_subprocess; in_subprocess(bool, exec, {step!r})"
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.readline() == b"\n"
         parent.kill()
