@@ -12,6 +12,7 @@ Floats = NDArray[np.floating]
 Indices = NDArray[np.intp]
 Integers = NDArray[np.int64]
 Ring = NDArray[np.uint64]
+"""Integers modulo 2⁶⁴, in which masked values are held."""
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 

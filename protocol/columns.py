@@ -1,13 +1,14 @@
-"""How a message names a column: by its position among those that the site offers, and its form.
+"""Column numbers, by which messages refer to a site's columns.
 
-The form is 0 for the column as it is, the bits to keep of it, or `SPLINE`.
+A number combines the column's position among those that the site offers with its form. The form is 0 for the column as
+it is, a number of bits for a quantised column, or `SPLINE`.
 """
 
 import re
 
 MAX_BITS = 16
 SPLINE = 64
-"""The terms of a spline, which a model holds beside the column itself."""
+"""The form of a column's spline terms, which a model holds in addition to the column itself."""
 
 _SHIFT = 24
 _QUANTISED = re.compile(r"(.+)@(\d{1,2})bits?", re.IGNORECASE | re.DOTALL)
@@ -18,16 +19,17 @@ def number_of(position: int, form: int) -> int:
 
 
 def parts_of(number: int) -> tuple[int, int]:
+    """Split a column number into its position and its form."""
     return number % (1 << _SHIFT), number >> _SHIFT
 
 
 def bits_of(number: int) -> int:
-    """0 unless it is quantised."""
+    """Return the number of bits that the column is quantised to, or 0 if it is not quantised."""
     return 0 if (form := number >> _SHIFT) == SPLINE else form
 
 
 def line_of(number: int) -> int:
-    """The column that a spline belongs to. Any other column is its own."""
+    """Return the number of the column that these spline terms belong to. Any other number is returned unchanged."""
     position, form = parts_of(number)
     return position if form == SPLINE else number
 
@@ -41,5 +43,6 @@ def name_of(name: str, bits: int) -> str:
 
 
 def parts_of_name(name: str) -> tuple[str, int]:
+    """Split a name such as "age@4bit" into the column's name and its bits, which are 0 for a plain name."""
     found = _QUANTISED.fullmatch(name)
     return (found[1], int(found[2])) if found and 1 <= int(found[2]) <= MAX_BITS else (name, 0)

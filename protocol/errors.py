@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 
 class ColonnadeError(Exception):
-    """A problem that the user can put right. The text is one line with the cause and the remedy.
+    """A problem that the user can fix. The message is one line that gives the cause and the remedy.
 
-    Raised at a site, the text travels to the analyst. So it may name columns and counts, but never a cell.
+    If it is raised at a site, the message is sent to the analyst. So it may name columns and counts, but must never
+    quote a value from the table.
     """
 
 

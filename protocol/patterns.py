@@ -1,4 +1,4 @@
-"""Names with * for any text and ? for one character, as policies and jobs write them."""
+"""Wildcard patterns for names in policies and jobs: * matches any text, and ? matches one character."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A pattern that is exactly one of the names means that one alone. The others ignore letter case.
+    """Return the names that match any of the patterns.
 
-    A lone * always means every name, even beside a column named so.
+    A pattern that equals one of the names matches only that name. Other patterns ignore letter case. A lone * always
+    matches every name, even if a column is called "*".
     """
     exact = set(patterns) & set(names) - {"*"}
     loose = {unicodedata.normalize("NFC", pattern).strip().casefold() for pattern in patterns if pattern not in exact}

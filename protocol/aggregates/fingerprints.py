@@ -1,7 +1,8 @@
-"""Finding model columns at two sites that differ in only a few rows, whose cross products would be those rows.
+"""Finds pairs of model columns at two sites that differ in only a few rows.
 
-Sites send a keyed hash of each column on each secret group of rows. The decoder learns on how many groups two
-columns agree. For a pair that agrees on nearly all, it then learns the number of rows that differ, and not which.
+The cross products of such a pair would reveal those rows. The rows are split into secret groups, and sites send a keyed
+hash of each column on each group. The decoder learns on how many groups two columns agree. For a pair that agrees on
+nearly all, it then learns how many rows differ, but not which.
 
 Everything is done twice, for the values as they are and rounded to float32, since one copy may be stored that way.
 """
@@ -19,7 +20,7 @@ from protocol.crypto.keys import Key
 
 ROWS_PER_GROUP = 16
 _PRECISIONS = 2
-_GROUPS_PER_ROW = 16  # For each row in which a pair may differ, so that those rows seldom share a group.
+_GROUPS_PER_ROW = 16  # Groups for each row in which a pair may differ, so that two such rows seldom share a group.
 
 
 def group_count(rows: int, most_differing: int) -> int:
@@ -27,7 +28,7 @@ def group_count(rows: int, most_differing: int) -> int:
 
 
 class Encoder:
-    """A site's end. The groups come from the seed, so running a job again shows the decoder nothing new."""
+    """A site's encoder. The groups are drawn from `seed`, so running a job again shows the decoder nothing new."""
 
     def __init__(self, key: Key, seed: Key, rows: int, groups: int) -> None:
         self._key, self._count = key, groups
@@ -35,14 +36,17 @@ class Encoder:
         self._pads = key.derive("pads").stream(np.uint32, rows, 2)
 
     def fingerprint(self, values: Floats) -> bytes:
-        """A universal hash of each group (NH, as in UMAC), enciphered together with the group's number."""
+        """Return a universal hash of each group (NH, as in UMAC), encrypted together with the group's number."""
         sums = np.zeros((_PRECISIONS, self._count), np.uint64)
         _hash_groups(np.ascontiguousarray(values), self._groups, self._pads, sums)
-        return _enciphered(self._key.derive("groups"), sums).tobytes()
+        return _encrypted(self._key.derive("groups"), sums).tobytes()
 
 
 def suspects(fingerprints: Sequence[bytes], groups: int, most_differing: int) -> Indices:
-    """The pairs of columns at two sites that differ in 1 to `most_differing` groups, by position over all sites."""
+    """Return the pairs of columns at different sites that differ in 1 to `most_differing` groups.
+
+    Columns are numbered consecutively over all sites.
+    """
     sites = [
         unpack(each, np.uint32, len(each) // (4 * _PRECISIONS * groups), _PRECISIONS, groups) for each in fingerprints
     ]
@@ -51,21 +55,21 @@ def suspects(fingerprints: Sequence[bytes], groups: int, most_differing: int) ->
 
 
 def encode_rows(key: Key, values: Floats) -> bytes:
-    """One side of a pair: a keyed hash of each row's number and value, under a permutation that serves this pair."""
+    """Encode one side of a pair: a keyed hash of each row's number and value, in a secret order for this pair."""
     words = np.empty((_PRECISIONS, len(values)), np.uint64)
     _canonical(np.ascontiguousarray(values), words)
     [order] = shuffles.permutations(key.derive("rows"), 1, len(values))
-    return _enciphered(key.derive("cells"), words)[:, order].tobytes()
+    return _encrypted(key.derive("cells"), words)[:, order].tobytes()
 
 
 def differing_rows(left: bytes, right: bytes, rows: int) -> list[int]:
-    """At each precision."""
+    """Count the rows in which the two sides differ, once for each precision."""
     first, second = (unpack(side, np.uint32, _PRECISIONS, rows) for side in (left, right))
     return np.count_nonzero(first != second, axis=1).tolist()
 
 
-def _enciphered(key: Key, words: Ring) -> NDArray[np.uint32]:
-    """32 bits of AES for each word and its position, so that only words in the same position can be compared."""
+def _encrypted(key: Key, words: Ring) -> NDArray[np.uint32]:
+    """Encrypt each word with its position and keep 32 bits, so only words in the same position can be compared."""
     blocks = np.column_stack([words.ravel(), np.arange(words.size, dtype=np.uint64)])
     cipher = Cipher(algorithms.AES(key.secret), modes.ECB()).encryptor()
     return unpack(cipher.update(blocks.tobytes()), np.uint32)[::4].reshape(words.shape)
@@ -76,7 +80,7 @@ _VALUES = [f"Array({real}, 1, 'C', readonly=True)" for real in ("float32", "floa
 
 @numba.njit(inline="always")
 def _words(value: float) -> tuple[np.uint64, np.uint64]:
-    """The bits of a value at each precision. All missing values are alike, and so are 0 and −0."""
+    """Return a value's bits as float64 and rounded to float32. All missing values are equal, and so are 0 and −0."""
     exact = np.float64(value + 0.0 if value == value else np.inf)
     return np.float64(exact).view(np.uint64), np.float64(np.float32(exact)).view(np.uint64)
 
@@ -99,7 +103,7 @@ def _hash_groups(values: Floats, groups: NDArray[np.uint32], pads: NDArray[np.ui
 
 @numba.njit("boolean[:, ::1](uint32[:, :, ::1], int64[::1], int64)", nogil=True, cache=True)
 def _close(hashes: NDArray[np.uint32], ends: Indices, most: int) -> NDArray[np.bool_]:
-    """`ends` has, for each column, the position of the next site's first."""
+    """Mark the pairs that differ in 1 to `most` groups. `ends` has, for each column, where the next site's start."""
     close = np.zeros((len(hashes), len(hashes)), np.bool_)
     for left in range(len(hashes)):
         for right in range(ends[left], len(hashes)):

@@ -1,7 +1,7 @@
-"""Matching rows without showing an ID.
+"""Finds the rows that sites have in common, without revealing any ID (private set intersection).
 
-A site sends its IDs hashed under the session key and sorted by hash.
-The decoder learns how many IDs each group of sites has in common. It cannot test a guess.
+Each site sends its IDs hashed under the session key, and sorted by hash. The decoder learns how many IDs each group of
+sites has in common. It lacks the key, so it cannot test a guessed ID.
 """
 
 from collections.abc import Sequence
@@ -23,37 +23,38 @@ _HASHES = "Array(uint64, 2, 'C', readonly=True)"
 
 
 def encode(key: Key, ids: pa.Array) -> tuple[bytes, NDArray[np.intp]]:
-    """The sorted hashes, and the position in `ids` of each."""
+    """Return the sorted hashes, and the position in `ids` of each."""
     hashes = _hash(key, ids).view("<u8")
     order = np.argsort(hashes[:, 0])
-    if not np.diff(hashes[order, 0]).all():  # About once in 400,000 times, for ten million IDs.
+    # Two hashes share their first word about once in 400,000 jobs of ten million IDs.
+    if not np.diff(hashes[order, 0]).all():
         order = np.lexsort(hashes.T[::-1])
     return hashes.take(order, axis=0).tobytes(), order
 
 
 def intersect(encoded: Sequence[bytes]) -> tuple[int, list[bytes]]:
-    """How many IDs all sites hold, and for each site a bitmap of those among its hashes."""
+    """Return the number of IDs that all sites hold, and for each site a bitmap of those IDs among its hashes."""
     sites = [unpack(hashes, np.uint64, -1, 2) for hashes in encoded]
     shared = reduce(lambda found, hashes: found.compress(_among(found, hashes), axis=0), sites)
     return len(shared), [np.packbits(_among(hashes, shared)).tobytes() for hashes in sites]
 
 
 def chosen(bitmap: bytes, order: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The positions in `ids` that a bitmap from `intersect` keeps."""
+    """Return the positions in `ids` that a bitmap from `intersect` marks."""
     if len(bitmap) != (len(order) + 7) // 8:
         raise ColonnadeError("the list of shared rows does not match the site's IDs")
     return order[np.unpackbits(unpack(bitmap, np.uint8), count=len(order)).view(bool)]
 
 
 def uniform(purpose: str, ids: pa.Array) -> Floats:
-    """A number in [0, 1) for each ID, from a public hash: the same in every run and among any other rows."""
+    """Map each ID to a number in [0, 1) by a public hash, which does not depend on the run or on the other rows."""
     words = _hash(Key(b"public").derive(purpose), ids).view("<u8")[:, 0]
     return (words >> 11) / 2.0**53
 
 
 @numba.njit(f"boolean[::1]({_HASHES}, {_HASHES})", nogil=True, cache=True)
 def _among(hashes: Ring, others: Ring) -> NDArray[np.bool_]:
-    """Both are sorted, with two words to a hash."""
+    """Mark which of `hashes` are in `others`. Both are sorted, and each hash is a row of two words."""
     found, j = np.zeros(len(hashes), np.bool_), 0
     for i in range(len(hashes)):
         own = hashes[i, 0], hashes[i, 1]

@@ -1,8 +1,8 @@
-"""The contingency table of two columns that sit at different sites.
+"""Computes the contingency table of two columns that are at different sites.
 
-Both sites put their bin codes under the same secret permutation, one for each pair, and rename the bins.
-The decoder learns the table's counts, without knowing which bin or which row is which. Permuted within the
-label's classes, they give the three-way table. A secret sample of the rows gives less than either.
+Both sites shuffle their bin codes by the same secret permutation, a new one for each pair, and secretly rename the
+bins. The decoder learns the table's counts, but not which bin or which row is which. If the rows are shuffled within
+each class of the label, it learns the three-way table. A secret sample of the rows reveals less than either.
 """
 
 from collections.abc import Sequence
@@ -21,10 +21,11 @@ CELLS_PER_BATCH = 1 << 20
 def encode(
     key: Key, side: int, columns: Codes, slots: Indices, places: Indices, bins: int, runs: Sequence[int]
 ) -> Codes:
-    """One side of some pairs: columns[slots], at these `places` in their batch. The other side uses the same key.
+    """Encode one side of some pairs. The other side must use the same key.
 
-    All the batch's codes are below `bins`. `runs` has the length of each class, or of the whole column. A single
-    shorter run asks for a sample.
+    The codes are `columns[slots]`, and `places` has the pairs' positions in their batch. All the batch's codes are
+    below `bins`. `runs` has the number of rows in each class, or the length of the whole column. A single shorter run
+    asks for a sample of that size.
     """
     rows = sum(runs)
     names = shuffles.permutations(key.derive("bins", side), places[-1] + 1, bins)[places].astype(np.uint8)
@@ -36,7 +37,7 @@ def encode(
 
 
 def decode(data: bytes, pairs: int, rows: int) -> Codes:
-    """One side, with a row for each pair."""
+    """Unpack one side's codes into an array shaped (pairs, rows)."""
     if len(data) == pairs * rows:
         return unpack(data, np.uint8, pairs, rows)
     return _unpacked(unpack(data, np.uint8, pairs, (rows + 1) // 2), rows)
@@ -44,7 +45,7 @@ def decode(data: bytes, pairs: int, rows: int) -> Codes:
 
 @numba.njit("uint8[:, ::1](uint8[:, ::1])", nogil=True, cache=True)
 def _packed(codes: Codes) -> Codes:
-    """Two codes to a byte: the first half of the rows in the low bits, and the rest in the high bits."""
+    """Pack two codes into each byte: the first half of the rows in the low bits, and the rest in the high bits."""
     half = (codes.shape[1] + 1) // 2
     packed = np.empty((len(codes), half), np.uint8)
     for pair in range(len(codes)):

@@ -1,7 +1,7 @@
-"""Scores for new rows, when each site knows only its own part of every score.
+"""Computes scores for new rows, when each site knows only its own part of every score.
 
-A site adds a mask to its part, which cancels over the model's sites, and seals it to the recipient's key.
-The recipient learns the IDs and the sums. The coordinator, which carries the parts, learns their size.
+Each site masks its part and encrypts it to the recipient's public key. The masks cancel in the sum over the model's
+sites. The recipient learns the IDs and the sums. The coordinator, which relays the parts, learns only their size.
 """
 
 from collections.abc import Sequence
@@ -19,17 +19,17 @@ from protocol.crypto.keys import Key, PartyIndex, join
 from protocol.errors import ColonnadeError
 
 MAX_SCORES = 20_000_000
-"""Rows times targets. Every part passes through the coordinator's memory."""
+"""The limit on rows times targets, since every part passes through the coordinator's memory."""
 
 FURTHEST = 2.0**56
-"""Of a site's part. It leaves room to add up 64."""
+"""The limit on the absolute value of a site's part, which leaves room to add up 64 parts."""
 
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _IDS = pa.schema({"id": pa.large_string()})
 
 
 def encode(key: Key, party: PartyIndex, scores: Floats) -> bytes:
-    """In fixed point with 64 bits on each side, so that an outlier fits as well as an ordinary score."""
+    """Mask one site's part. It uses 64.64 fixed point, so that an outlier fits as well as an ordinary score."""
     scores = scores.ravel()
     whole = np.floor(scores)
     fraction = np.minimum(scores - whole, np.nextafter(1, 0)) * 2.0**64
@@ -44,7 +44,7 @@ def decode(parts: Sequence[bytes]) -> Floats:
 
 
 def _add(left: Ring, right: Ring) -> Ring:
-    """Modulo 2¹²⁸, with the high words in the first row."""
+    """Add modulo 2¹²⁸. The high words are in the first row, and the low words in the second."""
     total = left + right
     total[0] += total[1] < left[1]
     return total

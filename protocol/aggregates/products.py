@@ -1,7 +1,8 @@
-"""Cross products of model columns that sit at different sites.
+"""Computes the cross products XᵀY of model columns that are at different sites.
 
-With masks R, S and T, one site sends X+R and (X+R)ᵀS+T, and a later one Y+S and RᵀY−T.
-The decoder takes both corrections from (X+R)ᵀ(Y+S). It learns XᵀY over all training rows, and no part sum.
+The sites derive masks R, S and T from the session key. The site with X sends X+R and the correction (X+R)ᵀS+T. The site
+with Y, which is later in the roster, sends Y+S and the correction RᵀY−T. The decoder subtracts both corrections from
+(X+R)ᵀ(Y+S). It learns XᵀY over all training rows, and no sum over a subset of them.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +22,7 @@ _CELLS_PER_UPLOAD = 1 << 18
 
 @dataclass(frozen=True)
 class Layout:
-    """The shape of the pooled matrix that nobody holds: each site's model columns, in roster order."""
+    """The shape of the pooled matrix, which no party holds. It has each site's model columns, in roster order."""
 
     rows: int
     widths: tuple[int, ...]
@@ -34,7 +35,10 @@ class Layout:
         return slice(sum(self.widths[:site]), sum(self.widths[: site + 1]))
 
     def spans(self, columns: Collection[int]) -> Iterator[tuple[int, slice, slice]]:
-        """Each site that has some of `columns`, and a run that covers them: among its own columns, and among all."""
+        """For each site that has some of `columns`, yield the site and a contiguous range that covers them.
+
+        The range is given twice: among the site's own columns, and among the pooled columns.
+        """
         for site in range(len(self.widths)):
             block = self.columns(site)
             if own := [column - block.start for column in columns if block.start <= column < block.stop]:
@@ -43,10 +47,10 @@ class Layout:
 
 
 class Encoder:
-    """A site's end. `columns` and `targets` hold one standardised vector in each row."""
+    """A site's encoder. Each row of the arrays `columns` and `targets` is one standardised vector."""
 
-    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats, room: Ring) -> None:
-        """`room` takes the uploads, and has a word for each of `columns`' cells."""
+    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats, buffer: Ring) -> None:
+        """`buffer` receives the masked columns, and must have one word for each cell of `columns`."""
         self.layout = layout
         self.site = site
         self._key = key
@@ -54,7 +58,8 @@ class Encoder:
         self._targets = ring.quantise(targets, layout.rows)
         width = len(columns)
         self.uploads = [
-            room[rows.start * width : rows.stop * width].reshape(width, rows.stop - rows.start) for rows in self._chunks
+            buffer[rows.start * width : rows.stop * width].reshape(width, rows.stop - rows.start)
+            for rows in self._chunks
         ]
 
         def upload(chunk: int) -> None:
@@ -65,7 +70,7 @@ class Encoder:
         on_every_core(upload, range(len(self._chunks)))
 
     def mask(self, site: int, chunk: int, span: slice = slice(None)) -> Ring:
-        """For all of a site's columns, or for one of the layout's `spans`."""
+        """Return one chunk of the mask for a site's columns: for all of them, or for one of the layout's `spans`."""
         rows = self._chunks[chunk].stop - self._chunks[chunk].start
         start, stop, _ = span.indices(self.layout.widths[site])
         return self._key.derive("columns", site, chunk).stream(np.uint64, stop - start, rows, block=start * rows // 2)
@@ -86,7 +91,7 @@ class Encoder:
         )
 
     def _correction_mask(self, other: int) -> Ring:
-        """T for the earlier site of the two, −Tᵀ for the later, and nothing for a site's own block."""
+        """Return T for the earlier site of the two, −Tᵀ for the later, and zeros for a site's own block."""
         early, late = sorted((self.site, other))
         shape = self.layout.widths[early], self.layout.widths[late]
         if early == late:
@@ -96,18 +101,18 @@ class Encoder:
 
 
 def own_gram(products: pb.Products, layout: Layout, site: int) -> Floats:
-    """XᵀX / rows for one site's columns, which travels unmasked."""
+    """Return XᵀX / rows for one site's own columns, which is sent without a mask."""
     width = layout.widths[site]
     return ring.mean_products(unpack(products.blocks[site], np.uint64, width, width))
 
 
 def squares(products: pb.Products) -> Floats:
-    """YᵀY / rows for each target: 1 but for the rounding, which a nearly perfect fit's residual must allow for."""
+    """Return YᵀY / rows for each target. Rounding moves it from 1, which matters to a near-perfect fit's residual."""
     return ring.mean_products(unpack(products.squares, np.uint64))
 
 
 class Decoder:
-    """The coordinator's end."""
+    """The coordinator's decoder."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -127,7 +132,7 @@ class Decoder:
         return masked
 
     def finish(self, products: Sequence[pb.Products], targets: int) -> tuple[Floats, Floats]:
-        """XᵀX / rows and XᵀY / rows for the pooled columns X and the targets Y."""
+        """Return XᵀX / rows and XᵀY / rows for the pooled columns X and the targets Y."""
         layout = self._layout
         gram = np.empty((sum(layout.widths),) * 2)
         with_targets = np.empty((len(gram), targets))

@@ -1,1 +1,1 @@
-"""Keys and what is drawn from them: the handshake, certificates, masks, permutations and the ring of masked numbers."""
+"""Cryptographic building blocks: certificates, key agreement, masks, permutations and modular arithmetic."""

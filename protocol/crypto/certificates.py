@@ -15,7 +15,7 @@ from protocol.errors import ColonnadeError
 from protocol.host.settings import read_small
 
 TLS_NAME = "party.colonnade.invalid"
-"""In every certificate. The whole certificate is pinned, so it need not name the address that it serves at."""
+"""The host name in every certificate. The whole certificate is pinned, so it need not name the real address."""
 
 _CLOCK_SKEW = timedelta(days=1)
 _REMEDY = "make one with `colonnade identity`"
@@ -50,7 +50,7 @@ def pem_of_key(key: ec.EllipticCurvePrivateKey) -> bytes:
 
 
 def fingerprint(certificate: x509.Certificate) -> str:
-    """SHA-256, in groups that two people can read to each other."""
+    """Return the certificate's SHA-256 hash, in groups that two people can read to each other."""
     return certificate.fingerprint(hashes.SHA256()).hex(" ", 4)
 
 

@@ -1,7 +1,7 @@
-"""Agreeing a session key among the sites, by way of a coordinator that must not learn it.
+"""Key agreement among the sites, relayed by a coordinator that must not learn the session key.
 
-Each site signs a fresh X25519 key and nonce, then seals a fresh secret to every peer. The session key is
-derived from all the secrets, the roster and the nonces. The coordinator sees public keys and ciphertexts.
+Each site signs a fresh X25519 key and nonce, then encrypts a fresh secret to every peer. The session key is derived
+from all the secrets, the roster and the nonces. The coordinator sees only public keys and ciphertexts.
 """
 
 from collections.abc import Mapping
@@ -43,12 +43,12 @@ class Identity:
         return point_of(self.signing_key.public_key())
 
     def private_tag(self, *labels: Label) -> bytes:
-        """Equal for equal labels, across sessions, and meaningless to everyone else."""
+        """Return a keyed hash of the labels. It is the same in every session, and no other party can compute it."""
         return Key(self.signing_key.private_numbers().private_value.to_bytes(32)).derive("tag", *labels).secret
 
 
 class Handshake:
-    """One site's side of one session. The steps are `offer`, `introduce` and `agree`."""
+    """One site's side of the key agreement. It sends `offer`, then calls `introduce`, and then `agree`."""
 
     def __init__(self, identity: Identity, roster: Signers) -> None:
         self._name = identity.name
@@ -59,16 +59,22 @@ class Handshake:
         self._transcript = b""
         self.party = PartyIndex(list(self._roster).index(identity.name), len(roster))
         self.offer = pb.Offer(exchange_key=self._exchange_key.public_key().public_bytes_raw(), nonce=Key.fresh().secret)
-        self.offer.signature = identity.signing_key.sign(self._claim(self._name, self.offer), _SIGNATURE)
+        self.offer.signature = identity.signing_key.sign(self._signed_bytes(self._name, self.offer), _SIGNATURE)
 
     def introduce(self, offers: Mapping[str, pb.Offer]) -> dict[str, bytes]:
         """Check every offer against the roster, and seal this site's secret to each peer."""
-        if odd := sorted(set(offers) ^ set(self._roster)):
-            where = "in the job but not in its roster" if odd[0] in offers else "in its roster but not in the job"
-            raise ColonnadeError(f"site {odd[0][:64]!r} is {where}, so it agrees no session key; {_COMPARE}")
+        if mismatched := sorted(set(offers) ^ set(self._roster)):
+            where = (
+                "in the job but not in its roster" if mismatched[0] in offers else "in its roster but not in the job"
+            )
+            raise ColonnadeError(
+                f"site {mismatched[0][:64]!r} is {where}, so the sites cannot agree on a key; {_COMPARE}"
+            )
         if offers[self._name] != self.offer:
-            raise ColonnadeError("its own offer of a key came back altered; run the job again")
-        claims = {name: self._claim(name, offers[name]) for name in self._roster}
+            raise ColonnadeError(
+                "the key that it offered was altered on its way through the coordinator; run the job again"
+            )
+        claims = {name: self._signed_bytes(name, offers[name]) for name in self._roster}
         for name, claim in claims.items():
             signer = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), self._roster[name])
             try:
@@ -82,6 +88,7 @@ class Handshake:
         return {peer: self.seal(peer, "secret", self._secret) for peer in self._channels}
 
     def agree(self, sealed: Mapping[str, bytes]) -> Key:
+        """Decrypt every peer's secret, and derive the session key."""
         secrets = [
             self._secret if name == self._name else self.unseal(name, "secret", sealed.get(name, b""))
             for name in self._roster
@@ -104,6 +111,6 @@ class Handshake:
             raise ColonnadeError(f"{peer} is not a peer in this session")
         return AESGCM(self._channels[peer].secret)
 
-    def _claim(self, name: str, offer: pb.Offer) -> bytes:
+    def _signed_bytes(self, name: str, offer: pb.Offer) -> bytes:
         roster = (join(*entry) for entry in self._roster.items())
         return join("colonnade offer", name, offer.exchange_key, offer.nonce, *roster)

@@ -1,7 +1,7 @@
-"""Keys, and the streams of masks that are drawn from them.
+"""Keys, and the pseudorandom streams of masks that are drawn from them.
 
-A key is narrowed step by step: session, operation, purpose, then the site, pair or model. Each stream starts
-from a key of its own, so two masks coincide only if their whole paths do.
+Keys are derived in a hierarchy: session, operation, purpose, and then the site, pair or model. Each stream has a key of
+its own, so two masks are the same only if their whole derivation paths are.
 """
 
 from dataclasses import dataclass, field
@@ -18,7 +18,8 @@ from protocol.arrays import Ring, Scalar
 
 Label = str | int | bytes
 
-# Long, so that a stream takes few calls. Its pages are never written, so they take no memory.
+# The plaintext of every stream. It is long, so that a stream takes few calls. Its pages are never written, so they take
+# no memory.
 _ZEROS = memoryview(bytes(1 << 24))
 
 
@@ -46,7 +47,7 @@ class Key:
         return mac.finalize()
 
     def stream(self, dtype: type[Scalar], *shape: int, block: int = 0) -> NDArray[Scalar]:
-        """Uniform integers from this key's AES-128-CTR stream, starting at a `block` of 16 bytes."""
+        """Return uniform integers from this key's AES-128-CTR stream, starting `block` blocks of 16 bytes into it."""
         values = np.empty(shape, dtype)
         target = values.reshape(-1).view(np.uint8).data
         cipher = Cipher(algorithms.AES(self.secret[:16]), modes.CTR(block.to_bytes(16))).encryptor()
@@ -67,6 +68,6 @@ class PartyIndex:
         return self.site == 0
 
     def cancelling_mask(self, key: Key, length: int) -> Ring:
-        """This site's part of a mask whose parts sum to zero, and are otherwise uniform."""
+        """Return this site's mask. The masks of all sites sum to zero, and are otherwise uniform."""
         own, following = (key.derive(site % self.sites) for site in (self.site, self.site + 1))
         return own.stream(np.uint64, length) - following.stream(np.uint64, length)

@@ -8,20 +8,20 @@ from protocol.host.cores import CORES, on_every_core, slices
 
 _UNIT = 2.0**31
 _TILE = 512  # Rows of data at a time, so that the vectors stay in the first-level cache.
-_WORTH_A_THREAD = 1 << 22  # Multiplications.
+_MIN_PARALLEL_PRODUCTS = 1 << 22
 
 
 def quantise(values: Floats, rows: int) -> Ring:
-    """Round part of a vector of `rows` values whose mean square is at most 1.
+    """Convert to fixed point some or all of a vector that has `rows` values and a mean square of at most 1.
 
-    The whole vector then has a norm of at most 2³¹, so by Cauchy-Schwarz no product of two can overflow.
+    The whole vector then has a norm of at most 2³¹, so by Cauchy-Schwarz no dot product of two can overflow.
     """
     scaled = values * (_UNIT / rows**0.5)
     return np.rint(scaled, out=scaled).astype(np.int64).view(np.uint64)
 
 
 def worst_error(rows: int) -> float:
-    """How far quantising can move one of the `mean_products`."""
+    """Return the largest error that quantising can cause in one of the `mean_products`."""
     return rows**0.5 / _UNIT
 
 
@@ -36,10 +36,10 @@ def means(sums: Ring, rows: int) -> Floats:
 
 
 def multiply(left: Ring, right: Ring) -> Ring:
-    """left @ right.T, many times as fast as NumPy's integer product."""
+    """Return left @ right.T modulo 2⁶⁴, many times as fast as NumPy's integer product."""
     left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
     result = np.zeros((len(left), len(right)), np.uint64)
-    threads = CORES if left.size * len(right) > _WORTH_A_THREAD else 1
+    threads = CORES if left.size * len(right) > _MIN_PARALLEL_PRODUCTS else 1
     parts = slices(len(left), -(-len(left) // threads))
     on_every_core(lambda part: _accumulate(left[part], right, result[part]), parts)
     return result
@@ -50,7 +50,10 @@ _OPERAND = "Array(uint64, 2, 'C', readonly=True)"
 
 @numba.njit(f"void({_OPERAND}, {_OPERAND}, uint64[:, ::1])", nogil=True, cache=True)
 def _accumulate(left: Ring, right: Ring, result: Ring) -> None:
-    """Four vectors meet two in the registers, so that a load serves several products. Short groups repeat a vector."""
+    """Add left @ right.T to `result` in register blocks of 4 × 2 vectors, so that a load serves several products.
+
+    An incomplete block repeats its last vector, and the extra sums are discarded.
+    """
     last, final = len(left) - 1, len(right) - 1
     for start in range(0, left.shape[1], _TILE):
         tile = slice(start, start + _TILE)

@@ -16,10 +16,10 @@ _VECTORS = "Array({}, 2, 'C', readonly=True)"
 
 
 def shuffled(key: Key, codes: Codes, slots: Indices, places: Indices, names: Codes, runs: Sequence[int]) -> Codes:
-    """Give each vector of codes[slots] a permutation of its own, and replace its codes by their entries in `names`.
+    """Shuffle each vector of codes[slots] by its own permutation, and replace its codes by their entries in `names`.
 
-    A code stays within its run, and `runs` has their lengths. A vector's permutation depends on the key, the runs
-    and its entry in `places`, so several workers can each do some of them.
+    `runs` has the lengths of consecutive ranges of rows, and each range is shuffled separately. A vector's permutation
+    depends only on the key, the runs and its entry in `places`, so several workers can share the vectors out.
     """
     result, bounds = np.empty((len(slots), codes.shape[1]), np.uint8), np.cumsum([0, *runs])
     for part, words in _draws(key, places, _with_spares(codes.shape[1])):
@@ -28,7 +28,7 @@ def shuffled(key: Key, codes: Codes, slots: Indices, places: Indices, names: Cod
 
 
 def sampled(key: Key, codes: Codes, slots: Indices, places: Indices, names: Codes, size: int) -> Codes:
-    """As `shuffled`, but each vector is `size` draws with replacement."""
+    """Like `shuffled`, but draw `size` rows with replacement from each vector."""
     result = np.empty((len(slots), size), np.uint8)
     for part, words in _draws(key, places, size):
         _draw(codes, slots[part], names[part], words, result[part])
@@ -43,12 +43,15 @@ def permutations(key: Key, count: int, length: int) -> Words:
 
 
 def _with_spares(length: int) -> int:
-    """A draw is rejected with probability below length / 2³². Bring several times the expected number."""
+    """Return the number of random words to draw for one shuffle, with spares for rejection sampling.
+
+    A draw is rejected with probability below length / 2³². The spares are several times the expected rejections.
+    """
     return length + 64 + 4 * (length * length >> 32)
 
 
 def _draws(key: Key, places: Indices, length: int) -> Iterator[tuple[slice, Words]]:
-    """At least `length` words for each place, from a stretch of the stream that is its alone."""
+    """Yield at least `length` random words for each place, from a part of the stream that no other place uses."""
     blocks, start = -(-length // 4), 0
     for end in [*np.flatnonzero(np.diff(places) != 1) + 1, len(places)]:
         for first in range(start, end, step := max(_WORDS_AT_ONCE // length, 1)):
@@ -66,7 +69,7 @@ def _draws(key: Key, places: Indices, length: int) -> Iterator[tuple[slice, Word
     cache=True,
 )
 def _fisher_yates(vectors: Codes, slots: Indices, names: Codes, bounds: Indices, streams: Words, out: Codes) -> None:
-    """The inside-out form, with Lemire's multiply-and-reject for the draws. Unsigned indices are faster."""
+    """The inside-out Fisher-Yates shuffle, with Lemire's multiply-and-reject draws. Unsigned indices are faster."""
     one, half, low = np.uint64(1), np.uint64(32), np.uint64(0xFFFFFFFF)
     for row in range(len(slots)):
         name, stream, spare = names[row], streams[row], vectors.shape[1]

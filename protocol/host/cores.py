@@ -1,6 +1,7 @@
-"""Spreading kernels that release the GIL over the machine's cores.
+"""Runs kernels that release the GIL on all of the machine's cores.
 
-Plain threads sleep when idle. Numba's own pool spins, which starves the other parties of a simulation.
+It uses plain threads, which sleep when idle. Numba's own pool busy-waits, which starves the other parties of a
+simulation.
 """
 
 import math
@@ -21,13 +22,16 @@ Outcome = TypeVar("Outcome")
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """The machine's cores, less those that this process's CPU affinity or a cgroup's quota denies it."""
+    """Return the number of cores that this process may use, given its CPU affinity and any cgroup quota."""
     allowed = [len(os.sched_getaffinity(0))] if hasattr(os, "sched_getaffinity") else []
     return min([os.cpu_count() or 1, *allowed, *_quotas(root)])
 
 
 def _quotas(root: Path) -> Iterator[int]:
-    """In cores, rounded up. A container's is at the top of the hierarchy, and a systemd unit's is further down."""
+    """Yield the CPU quota of this process's cgroup and of each of its ancestors, in cores, rounded up.
+
+    A container's quota is at the top of the hierarchy, and a systemd unit's is further down.
+    """
     try:
         memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes())
     except OSError:
@@ -67,9 +71,9 @@ def on_every_core(work: Callable[[Item], Outcome], items: Sequence[Item]) -> lis
 
 @contextmanager
 def without_spinning() -> Iterator[None]:
-    """Hold NumPy's linear algebra to one thread. Our matrices are small, and its threads spin after every call.
+    """Limit BLAS to one thread. Our matrices are small, and its threads busy-wait after every call.
 
-    Arrow is held to the usable cores, since it does not look at quotas.
+    Arrow is also limited to the usable cores, since it ignores cgroup quotas.
     """
     with _libraries().limit(limits=1, user_api="blas"), ExitStack() as restoring:
         if (arrow := sys.modules.get("pyarrow")) and arrow.cpu_count() > CORES:
@@ -84,6 +88,6 @@ def _libraries() -> Any:
 
 
 def slices(length: int, size: int) -> list[slice]:
-    """Cut range(length) into consecutive slices of at most `size`, and of at least one."""
+    """Cut range(length) into consecutive slices of at most `size` items. A `size` below 1 counts as 1."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,4 +1,4 @@
-"""State on disk, at a site or at the coordinator: private, written whole or not at all, and versioned."""
+"""Stores the state of a site or the coordinator in files that are private, written atomically, and versioned."""
 
 import json
 import os
@@ -18,7 +18,7 @@ Document = TypeVar("Document")
 
 
 class StateError(ColonnadeError):
-    """For the operator alone, since it names a path."""
+    """A problem with a state file. The message names a path, so only the operator may see it."""
 
 
 def now() -> str:
@@ -26,7 +26,7 @@ def now() -> str:
 
 
 def rebuild(kind: type[Document], plain: object) -> Document:
-    """The inverse of `dataclasses.asdict` and a trip through JSON. Raises ValueError if `plain` does not fit."""
+    """Build a dataclass from its JSON value, which undoes `dataclasses.asdict`. Raise ValueError on a mismatch."""
     return _adapter(cast(Hashable, kind)).validate_python(plain, extra="forbid")
 
 
@@ -38,14 +38,15 @@ def _adapter(kind: Any) -> Any:
 
 
 def encode(document: Any) -> bytes:
-    """A dataclass as one line of JSON, with the format's version."""
+    """Serialise a dataclass as one line of JSON, with the format's version."""
     return json.dumps({"format": FORMAT, **vars(document)}, default=vars).encode() + b"\n"
 
 
 def decode(data: bytes, kind: type[Document], source: Path) -> Document | None:
-    """None if the data is damaged or incomplete. A newer format is an error.
+    """Parse a stored document. Return None if it is damaged or incomplete, and raise if its format is newer.
 
-    A kind whose fields have changed since an older format has an `upgrade` function, which edits the JSON's value.
+    A dataclass whose fields have changed since an older format has an `upgrade` function, which edits the parsed JSON
+    in place.
     """
     try:
         plain = json.loads(data)
@@ -60,7 +61,7 @@ def decode(data: bytes, kind: type[Document], source: Path) -> Document | None:
 
 
 def _complete(document: Any, plain: Any) -> bool:
-    """Whether every field came from the file. A default in its place would pass for a record that is lost."""
+    """Check that every field came from the file. Otherwise a default value could hide the loss of a record."""
     if is_dataclass(document):
         document = {field.name: getattr(document, field.name) for field in fields(document)}
     if isinstance(document, dict):
@@ -79,7 +80,7 @@ def load(path: Path, kind: type[Document]) -> Document:
 
 
 def write(path: Path, data: bytes) -> None:
-    """After a crash, the file holds the old data or the new. Only one writer may work on it at a time."""
+    """Replace a file atomically: after a crash, it holds the old data or the new. Allow only one writer at a time."""
     draft = path.with_name(f".{path.name}.draft")
     try:
         with open(draft, "wb", opener=private) as file:
@@ -97,14 +98,14 @@ def write(path: Path, data: bytes) -> None:
 
 
 def files_in(folder: str | Path) -> Iterator[Path]:
-    """At any depth, links followed. Like Arrow, it passes over names such as .DS_Store and _SUCCESS."""
+    """Yield the files at any depth, following links. Like Arrow, skip names such as .DS_Store and _SUCCESS."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name[0] not in "._"]
         yield from (Path(parent, name) for name in names if name[0] not in "._")
 
 
 def stamp(file: str | Path) -> str:
-    """Changes with the file, or with any of `files_in` the folder. Empty if there is none."""
+    """Return a text that changes whenever the file does, or any file in the folder. It is empty if there is no file."""
     marks = []
     for path in sorted(files_in(file)) or [Path(file)]:
         with suppress(OSError):  # A dangling link, which readers pass over too.
@@ -114,18 +115,18 @@ def stamp(file: str | Path) -> str:
 
 
 def private(path: str, flags: int) -> int:
-    """An opener that creates files for their owner alone."""
+    """An opener for `open`, which creates files that only their owner can read and write."""
     return os.open(path, flags, 0o600)
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Make a state folder if there is none, and keep any other server out of it."""
+    """Create a state folder if there is none, and lock it against other servers."""
     from filelock import FileLock, Timeout
 
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A moment's grace, for a predecessor that is still on its way out.
+        # Wait briefly, in case the previous server is still shutting down.
         held = FileLock(folder / "server.lock").acquire(timeout=2)
     except Timeout:
         raise ColonnadeError(f"another server is using the state folder {folder}; stop it first") from None

@@ -18,12 +18,12 @@ from protocol.transport.proxies import proxy_for
 from protocol.transport.roster import Member
 
 VERSION = 3
-"""Of the protocol. Parties work together if they agree on it, whatever their releases."""
+"""The protocol's version. Parties can work together if they agree on it, whatever their releases."""
 RELEASE = version("colonnade")
 HELLO = "hello-bin"
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["Coordinator"]
 
-_MESSAGE_BYTES = CHUNK_BYTES + 1024  # With its envelope.
+_MESSAGE_BYTES = CHUNK_BYTES + 1024  # A chunk, and the message around it.
 _PIECE_BYTES = 1 << 20
 # Pings keep an idle link open through firewalls, and show within the sum of these two times that it is dead.
 _SECONDS_BETWEEN_PINGS = 5.0
@@ -56,10 +56,11 @@ def _client_options() -> list[tuple[str, int | str]]:
     return [
         *_shared_options(),
         ("grpc.ssl_target_name_override", certificates.TLS_NAME),
-        ("grpc.use_local_subchannel_pool", 1),  # A new channel dials at once, whatever befell the last.
+        ("grpc.use_local_subchannel_pool", 1),  # A new channel connects at once, without the last one's backoff.
         ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, how long one attempt to connect may take.
         ("grpc.enable_retries", 0),
-        ("grpc.enable_http_proxy", 0),  # Its own reading of the environment differs from curl's, and fails open.
+        # gRPC reads the proxy variables differently from curl, and connects directly if it cannot use the proxy.
+        ("grpc.enable_http_proxy", 0),
     ]
 
 
@@ -84,7 +85,7 @@ def dial(member: Member) -> grpc.Channel:
 
 
 def call(channel: grpc.Channel, method: str, request: object, timeout: float | None = None, **hello: Any) -> Any:
-    """Call a method of service.proto. Attend passes bytes through, since those are what an agent takes and gives."""
+    """Call a method of service.proto. Attend's messages stay serialised, since an agent takes and returns bytes."""
     described = SERVICE.methods_by_name[method]
     shape = ("stream" if many else "unary" for many in (described.client_streaming, described.server_streaming))
     sent, received = GetMessageClass(described.input_type), GetMessageClass(described.output_type)
@@ -103,26 +104,28 @@ def pieces(document: bytes) -> Iterator[service_pb2.Piece]:
 
 
 def is_link_failure(error: grpc.RpcError) -> bool:
-    """As opposed to an answer from the coordinator, which says what is wrong."""
+    """Check whether the connection failed. Any other error is the coordinator's answer, which says what is wrong."""
     codes = grpc.StatusCode
     return error.code() in (codes.UNAVAILABLE, codes.DEADLINE_EXCEEDED, codes.CANCELLED, codes.INTERNAL)
 
 
 def diagnose(member: Member) -> tuple[bool, str]:
-    """After a link failure: whether anything speaks TLS at the coordinator's address, and the likely cause.
+    """Diagnose a failed connection. Return whether a TLS server answers at the address, and the likely cause.
 
-    gRPC tells a party that TLS turned away only "Socket closed", so this asks for the server's certificate, by the
-    same route as the call.
+    When TLS rejects a party, gRPC reports only "Socket closed". So this fetches the server's certificate, by the same
+    route as the failed call.
     """
     address, proxy = member.roster.address, proxy_for(member.roster.address)
     unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
     try:
         with (
-            proxy.tunnel(address, 3) if proxy else socket.create_connection((address.host, address.port), 3) as line,
-            unchecked.wrap_socket(line, server_hostname=address.host) as secured,
+            proxy.tunnel(address, 3)
+            if proxy
+            else socket.create_connection((address.host, address.port), 3) as connection,
+            unchecked.wrap_socket(connection, server_hostname=address.host) as secured,
         ):
-            shown = secured.getpeercert(binary_form=True) or b""
+            presented = secured.getpeercert(binary_form=True) or b""
     except ColonnadeError as error:
         return False, str(error)
     except (OSError, UnicodeError) as error:
@@ -131,7 +134,7 @@ def diagnose(member: Member) -> tuple[bool, str]:
             f"cannot reach the coordinator at {address}{f' through {proxy}' if proxy else ''} ({cause}); "
             "check that `colonnade serve` runs there, the address in the federation file, and the firewalls"
         )
-    if x509.load_der_x509_certificate(shown) != member.roster.coordinator.certificate:
+    if x509.load_der_x509_certificate(presented) != member.roster.coordinator.certificate:
         return True, (
             f"the server at {address} shows a certificate that is not the coordinator's in the federation file; "
             "compare it with the coordinator's operator, and let no proxy open the TLS connection"

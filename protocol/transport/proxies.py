@@ -1,6 +1,6 @@
-"""The HTTP proxy that the environment names for an address, by curl's rules.
+"""Finds the HTTP proxy that the environment variables set for an address, by curl's rules.
 
-No message quotes a variable's value, since that may hold a password.
+No error message quotes a variable's value, since that may hold a password.
 """
 
 import base64
@@ -26,7 +26,7 @@ class Proxy:
     variable: str
     address: Address
     authorization: str = field(repr=False)
-    """A header line, or empty without credentials."""
+    """The Proxy-Authorization header line, or "" if there are no credentials."""
 
     @classmethod
     def parse(cls, variable: str, text: str) -> "Proxy":
@@ -52,15 +52,15 @@ class Proxy:
         return cls(variable, address, f"Proxy-Authorization: Basic {base64.b64encode(credentials).decode()}")
 
     def tunnel(self, target: Address, timeout: float) -> socket.socket:
-        """A connection to `target` through the proxy. If there is none, the error says why."""
+        """Open a connection to `target` through the proxy, or raise an error that says why that failed."""
         lines = [f"CONNECT {target} HTTP/1.0", f"Host: {target}", self.authorization]
         try:
-            with socket.create_connection((self.address.host, self.address.port), timeout) as line:
-                line.sendall("\r\n".join(filter(None, lines)).encode() + b"\r\n\r\n")
-                with HTTPResponse(line, method="CONNECT") as response:
+            with socket.create_connection((self.address.host, self.address.port), timeout) as connection:
+                connection.sendall("\r\n".join(filter(None, lines)).encode() + b"\r\n\r\n")
+                with HTTPResponse(connection, method="CONNECT") as response:
                     response.begin()
                 if response.status // 100 == 2:
-                    return line.dup()
+                    return connection.dup()
         except (OSError, UnicodeError, HTTPException) as error:
             cause = getattr(error, "strerror", None) or "no answer in HTTP"
             raise ColonnadeError(
@@ -81,9 +81,9 @@ class Proxy:
 
 
 def proxy_for(address: Address) -> Proxy | None:
-    """None if the address is to be dialled directly. A proxy that cannot be used is an error, and never bypassed."""
+    """Return the proxy for an address, or None to connect directly. An unusable proxy is an error, never bypassed."""
     # gRPC falls back on http_proxy, and takes an empty grpc_proxy for "no proxy".
-    variable = _first_set(_PROXIES + ["http_proxy"] * ("https_proxy" not in os.environ))
+    variable = _first_set(_PROXIES if "https_proxy" in os.environ else [*_PROXIES, "http_proxy"])
     if not variable or os.environ.get("grpc_proxy") == "" or address.is_loopback:  # noqa: SIM112
         return None
     if (exemptions := _first_set(_EXEMPTIONS)) and _is_exempt(address.host, os.environ[exemptions]):
@@ -96,7 +96,10 @@ def _first_set(variables: list[str]) -> str | None:
 
 
 def _is_exempt(host: str, listed: str) -> bool:
-    """A name covers its subdomains, and a network its addresses. Names are not resolved."""
+    """Check a host against a no_proxy list, in which a name covers its subdomains and a network its addresses.
+
+    Names are not resolved.
+    """
     entries = listed.lower().replace(",", " ").split()
     if entries == ["*"]:
         return True
