@@ -1,4 +1,4 @@
-"""What a site keeps on disk rather than in memory: bins, which later jobs reuse, and large tables and matrices."""
+"""A site's working files: bin codes, which later jobs reuse, and tables and matrices too large for memory."""
 
 import mmap
 import os
@@ -24,7 +24,7 @@ _ENTRY = np.dtype([("checksum", "<u4"), ("bins", "<u2"), ("mostly_numbers", "<u2
 
 
 def matrix(folder: Path | None, dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
-    """Uninitialised. A large one is backed by a file with no name, so the system can page it out."""
+    """Return an uninitialised array. A large one is mapped to an unnamed file, so the system can page it out."""
     if (size := int(np.prod(shape)) * np.dtype(dtype).itemsize) <= _IN_MEMORY:
         return np.empty(shape, dtype)
     try:
@@ -32,11 +32,11 @@ def matrix(folder: Path | None, dtype: type[Scalar], *shape: int) -> NDArray[Sca
             _allocate(file, size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
     except OSError:
-        raise _no_room(size) from None
+        raise _disk_full_error(size) from None
 
 
 def _allocate(file: IO[bytes], size: int) -> None:
-    """Take the disk space at once. A full disk must show now, and not as a crash when a mapped page is written."""
+    """Reserve the disk space now, so that a full disk raises an error rather than crashing a later write."""
     if hasattr(os, "posix_fallocate"):  # macOS lacks it.
         os.posix_fallocate(file.fileno(), 0, size)
         return
@@ -47,7 +47,7 @@ def _allocate(file: IO[bytes], size: int) -> None:
 
 
 def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
-    """Likewise backed by a file, and written a batch at a time."""
+    """Write the batches to an unnamed file, one at a time, and return a table that is mapped to it."""
     try:
         with tempfile.TemporaryFile(dir=_made(folder)) as file:
             with pa.ipc.new_stream(file, schema) as stream:
@@ -60,7 +60,7 @@ def table(folder: Path | None, schema: pa.Schema, batches: Iterable[pa.RecordBat
 
 
 class OpenFile:
-    """It stays open for as long as a job or a simulation holds it."""
+    """Keeps a file open for as long as a job or a simulation holds a reference to this object."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.fileno = file.fileno
@@ -68,9 +68,9 @@ class OpenFile:
 
 
 class BinFile:
-    """A byte for each row of each slot, after a table of the slots.
+    """A file of bin codes. Each column has a slot of one byte for each row, and a header describes the slots.
 
-    It is never synced. A slot counts only if its checksum holds, so a crash costs time and no more.
+    The file is never synced. A slot is used only if its checksum matches, so a crash costs only the time to bin again.
     """
 
     def __init__(self, file: OpenFile, slots: int, rows: int) -> None:
@@ -78,15 +78,15 @@ class BinFile:
         try:
             stored = os.pread(self._file.fileno(), self._start, 0)
         except OSError:
-            raise _no_room(slots * rows) from None
+            raise _disk_full_error(slots * rows) from None
         self._entries = np.frombuffer(bytearray(stored.ljust(self._start, b"\0")), _ENTRY)
-        self._sound: set[int] = set()
+        self._verified: set[int] = set()
         self.codes: Codes = np.empty((0, rows), np.uint8)
-        """By slot."""
+        """The bin codes, shaped (slots, rows)."""
         self.reserve(slots)
 
     def reserve(self, slots: int) -> None:
-        """Slots beyond the first ones last for this job alone."""
+        """Grow the file to this many slots. The added ones have no header entry, so they last for this job only."""
         if slots > len(self.codes):
             os.truncate(self._file.fileno(), size := self._start + slots * self._rows)
             mapped = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ)
@@ -95,12 +95,12 @@ class BinFile:
 
     def has(self, slot: int) -> bool:
         entry = self._entries[slot]
-        if slot not in self._sound and entry["bins"] and entry["checksum"] == _checksum(self.codes[slot], entry):
-            self._sound.add(slot)
-        return slot in self._sound
+        if slot not in self._verified and entry["bins"] and entry["checksum"] == _checksum(self.codes[slot], entry):
+            self._verified.add(slot)
+        return slot in self._verified
 
     def about(self, slots: list[int]) -> tuple[list[int], list[int]]:
-        """Each one's number of bins, and whether it is text that is mostly numbers."""
+        """Return each slot's number of bins, and whether its column is text that is mostly numbers."""
         return self._entries["bins"][slots].tolist(), self._entries["mostly_numbers"][slots].tolist()
 
     def put(self, slot: int, codes: Codes, mostly_numbers: bool) -> None:
@@ -114,8 +114,8 @@ class BinFile:
         except OSError:
             written = 0
         if written < self._rows:
-            raise _no_room(self.codes.size)
-        self._sound.add(slot)
+            raise _disk_full_error(self.codes.size)
+        self._verified.add(slot)
 
 
 def _checksum(codes: Codes, entry: np.void) -> int:
@@ -123,9 +123,9 @@ def _checksum(codes: Codes, entry: np.void) -> int:
 
 
 def for_bins(name: str, folder: Path | None = None, kept: dict[str, Any] | None = None) -> OpenFile:
-    """`name` must change with whatever decides the bins.
+    """Open the file for a site's bins. `name` must change whenever anything that decides the bins does.
 
-    Without a folder the file is nameless, so that it cannot outlast the process, and a later job finds it in `kept`.
+    Without a folder, the file is unnamed, so that it cannot outlast the process. A later job then finds it in `kept`.
     """
     try:
         if folder:
@@ -156,5 +156,5 @@ def _made(folder: Path | None) -> Path | None:
     return folder
 
 
-def _no_room(size: int) -> ColonnadeError:
+def _disk_full_error(size: int) -> ColonnadeError:
     return ColonnadeError(f"it cannot write {size / 1e6:,.0f} MB of working files; its operator should check the disk")

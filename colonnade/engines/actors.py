@@ -10,8 +10,8 @@ from colonnade.engines.workers import working_nodes
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy import Policy
 
-_living: dict[int, Mapping[str, Any]] = {}
-"""A forked child must hold on to these, since dropping an actor's handle there would end its parent's actor."""
+_live_actors: dict[int, Mapping[str, Any]] = {}
+"""Keeps the actors' handles alive in a forked child, where dropping one would kill the parent's actor."""
 
 
 class RayTransport:
@@ -28,7 +28,10 @@ class RayTransport:
 
 @contextmanager
 def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[RayTransport]:
-    """Importing this module has compiled and cached the kernels, so the actors only load them."""
+    """Start a Ray actor for each site, and yield the transport to them.
+
+    Importing this module has already compiled and cached the Numba kernels, so the actors only load them.
+    """
     with quiet_ray(len(policies)):
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -36,17 +39,19 @@ def ray_transport(policies: Mapping[str, Policy], analyst: bytes) -> Iterator[Ra
         # The sites stay here, where their models are stored. On a cluster, their workers take the other nodes.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         nodes = len(working_nodes())
-        workers = {name: policy.workers or nodes * (nodes > 1) for name, policy in policies.items()}
+        default_workers = nodes if nodes > 1 else 0
+        workers = {name: policy.workers or default_workers for name, policy in policies.items()}
         site: Any = ray.remote(SimulatedSite).options(num_cpus=0, enable_task_events=False, scheduling_strategy=here)
         actors = {name: site.remote(name, policy) for name, policy in policies.items()}
-        _living[id(actors)] = actors
+        _live_actors[id(actors)] = actors
         try:
             yield RayTransport(actors, analyst, workers)
         finally:
             if not is_forked():
-                del _living[id(actors)]
-                for actor in actors.values() if ray.is_initialized() else ():
-                    ray.kill(actor)
+                del _live_actors[id(actors)]
+                if ray.is_initialized():
+                    for actor in actors.values():
+                        ray.kill(actor)
 
 
 def _gather(pending: Mapping[str, Any]) -> dict[str, Any]:

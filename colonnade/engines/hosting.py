@@ -9,7 +9,7 @@ from site_agent.governance.policy import Policy
 
 
 class SimulatedSite:
-    """An agent with a throwaway identity. The simulation plays the operators, who swap public keys."""
+    """A site agent with a temporary identity. The simulation exchanges the public keys, as operators would."""
 
     def __init__(self, name: str, policy: Policy) -> None:
         self._identity, self._policy = Identity.fresh(name), policy

@@ -1,7 +1,7 @@
-"""The one way in which Colonnade starts Ray: on loopback, with a token, and silent towards the outside.
+"""The only place where Colonnade starts Ray: on loopback, with an authentication token, and with no outside traffic.
 
-Left to its defaults, Ray listens on every interface, finds its address by way of a public DNS server, and
-asks the cloud metadata addresses where it is running.
+By default, Ray listens on every interface, finds its own address by way of a public DNS server, and queries the cloud
+metadata addresses to learn where it is running.
 """
 
 import logging
@@ -25,58 +25,60 @@ _QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Linux on loopback too.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
-    "RAY_ENABLE_AUTO_CONNECT": "0",  # Or any call after a shutdown would start a Ray with the loud defaults.
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Or under `uv run` it would zip the working folder for its workers.
+    # Otherwise any call after a shutdown would start a new Ray with the default settings.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+    # Otherwise, under `uv run`, Ray would zip the working folder for its workers.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 # Ray reads its token once in the life of a process.
 _TOKEN = secrets.token_hex(32)
 _STORE_BYTES_PER_SITE = 64 << 20
-_private = ExitStack()
+_private_ray = ExitStack()
 _users: list[object] = []
-_host: int | None = None
-"""The process in which Ray has run. Its threads outlive a shutdown, and a forked child would wait for them for ever."""
+_owner_pid: int | None = None
+"""The process in which Ray has run. Ray's threads outlive a shutdown, and a forked child would hang on them."""
 
 
 @contextmanager
 def quiet_ray(sites: int, meanwhile: Callable[[], object] = tuple) -> Iterator[None]:
-    """Run a private Ray until the last of the blocks that need it ends. The caller's own is used as it is.
+    """Run a private Ray until the last `with` block that needs it ends. A Ray that the caller started is used as is.
 
-    Starting is mostly waiting, so a thread calls `meanwhile`.
+    Starting Ray is mostly waiting, so `meanwhile` is called in a thread during that time.
     """
-    _claim()
+    _claim_ray()
     if not _users:
-        _private.enter_context(_started(sites, meanwhile))
+        _private_ray.enter_context(_started(sites, meanwhile))
     _users.append(user := object())
     try:
         yield
     finally:
         _users.remove(user)
         if not _users and not is_forked():
-            _private.close()
+            _private_ray.close()
 
 
 def is_forked() -> bool:
-    """Whether Ray belongs to a process that this one was forked from, so that it may be neither used nor stopped."""
-    return _host not in (None, os.getpid())
+    """Check whether this process was forked from one that ran Ray. If so, it must neither use nor stop Ray."""
+    return _owner_pid not in (None, os.getpid())
 
 
-def _claim() -> None:
-    global _host
+def _claim_ray() -> None:
+    global _owner_pid
     if is_forked():
         raise ColonnadeError(
             "Ray cannot work in a process that was forked from one that has run it; "
             'use engine="inline" there, or start the process with multiprocessing.get_context("spawn")'
         )
-    _host = os.getpid()
+    _owner_pid = os.getpid()
 
 
-def _note_the_callers_ray() -> None:
-    global _host
-    if _host is None and getattr(sys.modules.get("ray"), "is_initialized", bool)():
-        _host = os.getpid()
+def _record_existing_ray() -> None:
+    global _owner_pid
+    if _owner_pid is None and getattr(sys.modules.get("ray"), "is_initialized", bool)():
+        _owner_pid = os.getpid()
 
 
-os.register_at_fork(before=_note_the_callers_ray)
+os.register_at_fork(before=_record_existing_ray)
 
 
 @contextmanager
@@ -92,7 +94,7 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
         stack.enter_context(_replaced(ray._private.worker, "_worker_logs_enabled", False))
         others, started = psutil.Process().children(), list[psutil.Process]()
         stack.callback(_stop, started)
-        (context := threading.Thread(target=meanwhile, daemon=True)).start()
+        (background := threading.Thread(target=meanwhile, daemon=True)).start()
         with _uninterrupted(), starting():
             ray.init(
                 address="local",
@@ -104,17 +106,17 @@ def _started(sites: int, meanwhile: Callable[[], object]) -> Iterator[None]:
                 _temp_dir=home,
                 _system_config={
                     "automatic_object_spilling_enabled": False,  # Messages stay off the disk.
-                    "max_direct_call_object_size": 1 << 20,  # Up to here, the object store is a detour.
+                    "max_direct_call_object_size": 1 << 20,  # Smaller messages skip the object store, which is slower.
                 },
             )
             started += (child for child in psutil.Process().children() if child not in others)
-        context.join()
+        background.join()
         yield
 
 
 @contextmanager
 def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[None]]]]:
-    """Import Ray under them. Yield a folder for its files, and a context in which to start its processes."""
+    """Import Ray with the quiet settings. Yield a folder for its files, and a context in which to start it."""
     with _environment({**_QUIET, "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}):
         import ray
 
@@ -128,7 +130,7 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 
         @contextmanager
         def starting() -> Iterator[None]:
-            with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), _apart_from_the_working_folder(home):
+            with _environment({"HOME": home, "XDG_CACHE_HOME": cache}), _hide_working_folder(home):
                 yield
 
         # Ray keeps its sockets here, and their paths must be short whatever TMPDIR is.
@@ -139,15 +141,19 @@ def quiet_settings() -> Iterator[tuple[str, Callable[[], AbstractContextManager[
 
 @contextmanager
 def joined(address: str) -> Iterator[None]:
-    """Use a cluster that the operator runs, as it is."""
-    _claim()
-    # Given a loopback address, Ray would look for this machine's public one by way of an outside server.
-    own = ["RAY_AUTH_MODE", *["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] * (not Address.parse(address).is_loopback)]
-    with _environment({name: value for name, value in _QUIET.items() if name not in own}):
+    """Connect to a Ray cluster that the site's operator runs, without changing its settings."""
+    _claim_ray()
+    settings = dict(_QUIET)
+    del settings["RAY_AUTH_MODE"]
+    # A loopback address keeps this setting. Otherwise Ray would find this machine's public address by way of an
+    # outside server.
+    if not Address.parse(address).is_loopback:
+        del settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
+    with _environment(settings):
         import ray
 
         try:
-            with tempfile.TemporaryDirectory() as empty, _apart_from_the_working_folder(empty):
+            with tempfile.TemporaryDirectory() as empty, _hide_working_folder(empty):
                 ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except Exception as error:
             raise ColonnadeError(f"cannot join the Ray cluster at {address} (cluster): {error}") from None
@@ -158,21 +164,22 @@ def joined(address: str) -> Iterator[None]:
 
 
 def running_ray() -> Any:
-    """The module, for a call that must never start Ray as a side effect."""
+    """Return the `ray` module if Ray is running, and raise otherwise, so that no call starts Ray as a side effect."""
     import ray
 
-    _claim()
+    _claim_ray()
     if not ray.is_initialized():
         raise ColonnadeError("Ray has been shut down; close the simulation, and run the job again")
     return ray
 
 
 @contextmanager
-def _apart_from_the_working_folder(other: str) -> Iterator[None]:
-    """Keep `ray.init` from handing the user's folder to the workers.
+def _hide_working_folder(other: str) -> Iterator[None]:
+    """Change to the folder `other`, so that `ray.init` does not pass the user's working folder to the workers.
 
-    They would put it first on their path, where a user's protocol.py hides ours. Under `uv run` they would get a zip
-    of it too, and a Ray that was imported before us has not seen the variable that turns that off.
+    They would put it first on their path, where a user's protocol.py would shadow our package. Under `uv run` they
+    would also get a zip of it, since a Ray that was imported before Colonnade has not seen the variable that turns this
+    off.
     """
     constants = sys.modules["ray"]._private.ray_constants
     with chdir(other), _replaced(constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
@@ -180,7 +187,7 @@ def _apart_from_the_working_folder(other: str) -> Iterator[None]:
 
 
 def _stop(started: list[psutil.Process]) -> None:
-    """Shut Ray down, and end the helpers that it loses track of when they are still starting."""
+    """Shut Ray down, and kill the helper processes that it loses track of if they are still starting."""
     with _uninterrupted():
         helpers = []
         for process in started:
@@ -188,7 +195,7 @@ def _stop(started: list[psutil.Process]) -> None:
                 helpers += process.children(recursive=True)
         ray = sys.modules["ray"]
         if started and (node := ray._private.worker._global_node):
-            # It holds nothing worth saving, and would be given a second to do so.
+            # Skip the graceful shutdown, which takes a second. The node holds nothing worth saving.
             node.kill_all_processes = lambda kill=node.kill_all_processes, **how: kill(
                 **how | {"allow_graceful": False}
             )
@@ -200,17 +207,17 @@ def _stop(started: list[psutil.Process]) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until the block ends. A Ray that is half started or half stopped leaves processes."""
+    """Defer Ctrl-C until the block ends. Interrupting Ray while it starts or stops would leave processes behind."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    held = []
-    usual = signal.signal(signal.SIGINT, lambda number, frame: held.append(number))
+    interrupts = []
+    previous_handler = signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
-        if held:
+        signal.signal(signal.SIGINT, previous_handler)
+        if interrupts:
             signal.raise_signal(signal.SIGINT)
 
 

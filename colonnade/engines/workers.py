@@ -7,25 +7,25 @@ from typing import Any
 
 from colonnade.engines.quiet_ray import running_ray
 from protocol.errors import ColonnadeError
-from site_agent.ranking.shards import Plan, Shard
+from site_agent.ranking.shards import BinningPlan, Shard
 
-_LOSSES = 10  # For one call. A column that brings every worker down must not do so for ever.
+_MAX_RETRIES = 10  # For one call, so that a column that crashes every worker cannot do so for ever.
 
 
 class Worker:
-    """The plan comes with every call, so an actor that Ray has started afresh can answer it too."""
+    """A Ray actor that holds one shard. Every call carries the plan, so an actor that Ray restarts can answer too."""
 
     def __init__(self) -> None:
-        self._held: tuple[tuple[str, int], Shard] | None = None
+        self._cached: tuple[tuple[str, int], Shard] | None = None
 
     def release(self) -> None:
-        self._held = None
+        self._cached = None
 
-    def work(self, job: int, plan: Plan, method: Callable[[Shard, Any], list[Any]], part: Any) -> Any:
+    def work(self, job: int, plan: BinningPlan, method: Callable[[Shard, Any], list[Any]], part: Any) -> Any:
         try:
-            if self._held is None or self._held[0] != (plan.name, job):
-                self._held = (plan.name, job), Shard.at_a_worker(plan)
-            return method(self._held[1], part)
+            if self._cached is None or self._cached[0] != (plan.name, job):
+                self._cached = (plan.name, job), Shard.for_worker(plan)
+            return method(self._cached[1], part)
         except ColonnadeError as error:
             return error
         except Exception as error:  # Ray would log its text, which may quote a cell.
@@ -33,20 +33,24 @@ class Worker:
 
 
 def working_nodes() -> list[str]:
-    """A node without CPUs is one that its operator keeps free of work, as a head node often is."""
+    """Return the live nodes that have CPUs, or all live nodes if none has.
+
+    An operator gives a node no CPUs to keep it free of work, as is often done for a head node.
+    """
     alive = [node for node in running_ray().nodes() if node["Alive"]]
-    return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
+    with_cpus = [node for node in alive if node["Resources"].get("CPU")]
+    return [node["NodeID"] for node in with_cpus or alive]
 
 
-def _started(workers: int) -> list[Any]:
-    """Deal the workers out to the nodes. One whose node is lost starts again on another."""
+def _start_workers(workers: int) -> list[Any]:
+    """Start the workers on the nodes in turn. A worker whose node is lost restarts on another."""
     ray = running_ray()
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     nodes = working_nodes()
-    random.shuffle(nodes)  # Or every site with few workers would crowd the same nodes.
+    random.shuffle(nodes)  # Otherwise every site with few workers would crowd the same nodes.
     # Ray puts an actor that asks for nothing on a random node, whatever its strategy. Hence the byte of memory.
-    settings = {"num_cpus": 0, "memory": 1, "max_restarts": -1, "max_task_retries": _LOSSES}
+    settings = {"num_cpus": 0, "memory": 1, "max_restarts": -1, "max_task_retries": _MAX_RETRIES}
     worker: Any = ray.remote(enable_task_events=False, **settings)(Worker)
     return [
         worker.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote()
@@ -55,18 +59,20 @@ def _started(workers: int) -> list[Any]:
 
 
 class RayWorkerPool:
-    """Ray must be running by the first call."""
+    """A `WorkerPool` of Ray actors. They start at the first call, so Ray must be running by then."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._actors: list[Any] = []
-        self._plan: Plan | None = None
+        self._plan: BinningPlan | None = None
         self._shared: Any = None
         self._jobs = 0
 
-    def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
+    def call(
+        self, plan: BinningPlan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]
+    ) -> list[list[Any]]:
         ray = running_ray()
-        self._actors = self._actors or _started(self.size)
+        self._actors = self._actors or _start_workers(self.size)
         if plan is not self._plan:
             self._plan, self._shared, self._jobs = plan, ray.put(plan), self._jobs + 1
         busy = {

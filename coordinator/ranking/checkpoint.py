@@ -1,6 +1,6 @@
-"""Keeps a ranking's picks on disk, so that a job that starts again need not redo them.
+"""Saves a ranking's progress on disk, so that a job that restarts need not repeat its picks.
 
-It holds mutual information alone: no key, and nothing row-sized.
+The file holds only picks and mutual information: no key, and nothing with an entry for each row.
 """
 
 import base64
@@ -21,10 +21,11 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Saved:
     subject: str
+    """A hash of the sites' data versions and of the relevance, which must match for the ranking to resume."""
     picks: list[int]
     redundancy: list[int]
     unmeasured: str
-    """Bits, in Base64."""
+    """`Ranking.unmeasured` as packed bits, in Base64."""
 
 
 class Checkpoint:
@@ -42,7 +43,7 @@ class Checkpoint:
         self._picks = len(ranking.picks)
 
     def save(self) -> None:
-        """If there are new picks."""
+        """Write the checkpoint if there are new picks."""
         ranking = self._ranking
         if self._path and len(ranking.picks) > self._picks:
             self._picks = len(ranking.picks)

@@ -23,7 +23,7 @@ def near_copies(federation: Federation, picks: Sequence[Feature]) -> list[Group]
     copies: dict[Feature, dict[str, float]] = {pick: {} for pick in picks}
     for part in slices(len(picks), _PAIRS_AT_ONCE // len(features)):
         federation.sites.progress("Looking for near-copies", part.start, len(picks))
-        # By column and then by pick, so that a column is still in cache for its next pair.
+        # The pairs are ordered by column and then by pick, so that a column is still in cache for its next pair.
         grid = np.meshgrid([position[pick] for pick in picks[part]], np.arange(len(features)))
         pairs = _plausible(federation, places, entropies, np.stack(grid, axis=-1).reshape(-1, 2))
         information = measure_pairs(federation, places[pairs], corrected=True) / BIT
@@ -34,7 +34,10 @@ def near_copies(federation: Federation, picks: Sequence[Feature]) -> list[Group]
 
 
 def _plausible(federation: Federation, places: Indices, entropies: Floats, pairs: Indices) -> Indices:
-    """Rule pairs out by their entropies, which bound their information, and then on a small sample of rows."""
+    """Return the pairs that could be near-copies.
+
+    Entropies bound the mutual information, which rules some pairs out. The rest are screened on a sample of rows.
+    """
     left, right = entropies[pairs[:, 0]], entropies[pairs[:, 1]]
     lower, higher = np.minimum(left, right), np.maximum(left, right)
     possible = (pairs[:, 0] != pairs[:, 1]) & (lower > 0) & (lower >= likeness.needed(higher))

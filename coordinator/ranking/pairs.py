@@ -1,4 +1,4 @@
-"""Has the sites measure pairs of binned columns, in batches."""
+"""Measures the mutual information of pairs of binned columns, by sending batches of pairs to the sites."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from protocol.transport.roster import MAX_SITES
 class _Batch:
     message: pb.Pairs
     members: Indices
-    """Positions among the pairs that are being measured, with a row for each time that this batch occurs."""
+    """The positions of the batch's pairs among all those to measure, with a row for each time that it occurs."""
 
     @property
     def sites(self) -> set[int]:
@@ -30,13 +30,17 @@ class _Batch:
 
 
 def places_of(features: Sequence[Feature]) -> Indices:
+    """Return the (site, column) of each feature."""
     return np.array([(feature.site, feature.column) for feature in features])
 
 
 def measure_pairs(
     federation: Federation, places: Indices, corrected: bool, classes: Sequence[int] = (), sample: int = 0
 ) -> Integers:
-    """Each pair's `pair_information`, on all rows or a sample. `places` is by pair, side, then site or column."""
+    """Return each pair's `pair_information`, on all training rows or on a `sample` of that many.
+
+    `places` is shaped (pairs, 2, 2), and holds the (site, column) of both sides of each pair.
+    """
     rows, how = sample or federation.alignment.training, {"corrected": corrected, "by_class": bool(classes)}
     information = np.empty(len(places), np.int64)
 
@@ -65,7 +69,8 @@ def _batches(places: Indices, rows: int) -> Iterator[_Batch]:
     routes = sites[:, 0] * MAX_SITES + sites[:, 1]
     for route in np.flatnonzero(np.bincount(routes)).tolist():
         (left, right), members = divmod(route, MAX_SITES), np.flatnonzero(routes == route)
-        # A site refuses the same batch twice, as it would get the same masks. On many rows a batch is a single pair.
+        # A site refuses a repeated batch, which would reuse its masks. Repeats do occur, because on many rows a batch
+        # is a single pair.
         distinct: dict[bytes, list[Indices]] = defaultdict(list)
         for part in slices(len(members), pairs.CELLS_PER_BATCH // rows):
             distinct[columns[members[part]].tobytes()].append(members[part])

@@ -1,4 +1,4 @@
-"""Ranks the sites' columns: relevance, then leaks and review marks, then one greedy pick after another."""
+"""Ranks the sites' columns: measures relevance, flags leaks, applies keep and drop, and then picks greedily."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,16 +23,16 @@ from protocol.patterns import is_pattern
 
 @dataclass(frozen=True)
 class Relevance:
-    """In units of 1 / BIT."""
+    """Each feature's mutual information with the label, and the label's entropy. `BIT` stands for one bit."""
 
     values: Mapping[Feature, int]
     label_entropy: int
     classes: Sequence[int]
-    """The rows in each, if the job measures pairs by class."""
+    """The number of rows in each class, if the job measures pairs by class."""
 
 
 def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> Relevance:
-    """Have the sites bin these features, and say what each tells about the label."""
+    """Have the sites bin these features and measure each one's mutual information with the label."""
     values, last = dict[Feature, int](), pb.Relevant()
     for groups in federation.portions(features, "Measuring relevance"):
         requests = [
@@ -51,26 +51,25 @@ def measure_relevance(federation: Federation, job: Measuring, features: Sequence
 def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
     offer = federation.features
     keep = federation.named(job.keep)
-    outright = {*federation.named(name for name in job.keep if not is_pattern(name))}
+    kept_by_name = {*federation.named(name for name in job.keep if not is_pattern(name))}
     for name in (name for name in job.drop if not is_pattern(name)):
-        if both := outright.intersection(federation.named([name])):
+        if both := kept_by_name.intersection(federation.named([name])):
             raise ColonnadeError(f"{name!r} is dropped, and {both.pop().name} is kept; choose one")
     drop = [feature for feature in federation.named(job.drop) if feature not in keep]
     leaks = find_leaks(federation, relevance.values, relevance.label_entropy)
-    barred = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
-    features = [feature for feature in offer.ordered if feature not in barred]
+    excluded = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
+    features = [feature for feature in offer.ordered if feature not in excluded]
     if not features:
-        causes = [f"{feature.name} is flagged: {reason}" for feature, (_, reason) in leaks.items()] or [
-            "all are dropped"
-        ]
-        raise ColonnadeError(f"no feature is left to rank, as {causes[0].rstrip('.')}; put one back with --keep")
+        flags = (f"{feature.name} is flagged: {reason}" for feature, (_, reason) in leaks.items())
+        cause = next(flags, "all are dropped")
+        raise ColonnadeError(f"no feature is left to rank, as {cause.rstrip('.')}; put one back with --keep")
 
     ranking = _pick(federation, job, relevance, features, keep)
     picks = [features[pick] for pick in ranking.picks]
     return RankResult(
         criterion=job.criterion,
         ranking=[Ranked(feature.name, *scores) for feature, scores in zip(picks, ranking.scores(), strict=True)],
-        flagged=[Flag(feature.name, reason, share, feature in barred) for feature, (share, reason) in leaks.items()],
+        flagged=[Flag(feature.name, reason, share, feature in excluded) for feature, (share, reason) in leaks.items()],
         keep=[feature.name for feature in keep],
         drop=[feature.name for feature in drop],
         groups=near_copies(federation, picks) if job.copies else None,

@@ -1,4 +1,4 @@
-"""Turns a column into bin codes of one byte."""
+"""Discretises a column into bins, with a code of one byte for each row."""
 
 import numba
 import numpy as np
@@ -9,24 +9,25 @@ MAX_BINS = 250
 
 
 def bin_numbers(values: Floats, bins: int) -> Codes:
-    """Codes of equal-frequency bins, in rising order. NaN is a bin of its own, after the others."""
+    """Return the codes of equal-frequency bins, in rising order. NaN has a bin of its own, after the others."""
     return bin_at(values, bin_edges(in_order(values), bins))
 
 
 def bin_at(values: Floats, edges: Floats) -> Codes:
+    """Return each value's bin, given the lowest value of every bin but the first. NaN comes after the last bin."""
     codes = np.zeros(len(values), np.uint8)
     _assign(values, edges, codes)
     return codes
 
 
 def in_order(values: Floats) -> Floats:
-    """Without NaN."""
+    """Return the values sorted, without NaN."""
     ordered = np.sort(values)
     return ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]
 
 
 def bin_edges(ordered: Floats, bins: int) -> Floats:
-    """The lowest value of every bin but the first."""
+    """Return the edges of equal-frequency bins for sorted values: the lowest value of every bin but the first."""
     rises = ordered[1:] != ordered[:-1]
     if np.count_nonzero(rises) < bins:
         return ordered[1:][rises]

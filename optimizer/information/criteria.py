@@ -1,7 +1,7 @@
-"""How a candidate X scores against the picked features S, for a label Y.
+"""The ranking criteria, which score a candidate X against the features picked so far, for a label Y.
 
-Each pick gives a candidate one term of redundancy. For mRMR and MIQ it is I(X;S). For JMI and CMIM it is
-I(X;Y) − I(X;Y|S), which is negative where two features tell more together than apart.
+Each picked feature S gives the candidate one redundancy term. For mRMR and MIQ, the term is I(X;S). For JMI and CMIM it
+is I(X;Y) − I(X;Y|S), which is negative if the two features tell more together than apart.
 """
 
 from dataclasses import dataclass
@@ -12,47 +12,52 @@ from numpy.typing import NDArray
 from optimizer.arrays import Integers
 from optimizer.information.estimators import BIT
 
-_FLOOR = 0.0001  # Bits, as in Peng's program.
+_FLOOR = 0.0001  # Added to MIQ's denominator, in bits, as in Peng's mRMR program.
 
 
 @dataclass(frozen=True)
 class Criterion:
     joint: bool = False
-    """Whether a pair's measure is I(X,S;Y) rather than I(X;S)."""
+    """Whether each pair is measured by I(X,S;Y) rather than by I(X;S)."""
     worst: bool = False
-    """Whether redundancy is the highest term rather than their mean."""
+    """Whether the redundancy is the highest of the terms rather than their mean."""
     quotient: bool = False
-    """Whether the score is relevance over redundancy rather than less it."""
+    """Whether the score is relevance / redundancy rather than relevance − redundancy."""
 
     @property
     def lazy(self) -> bool:
-        """Whether a further term can only lower a score, so that most pairs need not be measured."""
+        """Whether lazy greedy evaluation is exact: a further term can only lower a score, so most can be skipped."""
         return self.worst or not self.joint
 
     @property
-    def gather(self) -> np.ufunc:
+    def accumulate(self) -> np.ufunc:
+        """The operation that accumulates a candidate's redundancy terms."""
         return np.maximum if self.worst else np.add
 
     @property
     def empty(self) -> int:
-        """What no terms gather to."""
+        """The accumulated redundancy of a candidate that has no terms yet."""
         return -1024 * BIT if self.worst else 0
 
-    def merit(self, relevance: Integers, gathered: Integers, picks: int) -> NDArray[np.number]:
-        """In the order of the scores, and in whole numbers where possible, so that ties are exact."""
+    def sort_key(self, relevance: Integers, accumulated: Integers, picks: int) -> NDArray[np.number]:
+        """Return values that sort as the scores do. They are integers where possible, so that ties are exact."""
         if not picks:
             return relevance
         if self.quotient:
-            return relevance / (gathered / picks + _FLOOR * BIT)
-        return relevance * (1 if self.worst else picks) - gathered
+            return relevance / (accumulated / picks + _FLOOR * BIT)
+        return relevance * (1 if self.worst else picks) - accumulated
 
-    def in_bits(self, relevance: int, gathered: int, picks: int) -> tuple[float, float, float]:
-        """Relevance, redundancy and score. The first pick scores its relevance."""
-        worth = relevance / BIT
+    def in_bits(self, relevance: int, accumulated: int, picks: int) -> tuple[float, float, float]:
+        """Return the relevance, the redundancy and the score in bits. The first pick's score is its relevance."""
+        relevance_bits = relevance / BIT
         if not picks:
-            return worth, 0.0, worth
-        overlap = gathered / BIT / (1 if self.worst else picks)
-        return worth, overlap, worth / (overlap + _FLOOR) if self.quotient else worth - overlap
+            return relevance_bits, 0.0, relevance_bits
+        redundancy = accumulated / BIT / (1 if self.worst else picks)
+        return (
+            relevance_bits,
+            redundancy,
+            relevance_bits / (redundancy + _FLOOR) if self.quotient else relevance_bits - redundancy,
+        )
 
 
 MRMR = Criterion()

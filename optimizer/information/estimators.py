@@ -1,7 +1,7 @@
-"""Mutual information between vectors of bin codes.
+"""Estimates the mutual information between vectors of bin codes.
 
-Values are integers in units of `BIT`⁻¹. Integer sums do not depend on their order, so a value is the same
-under any renaming of the bins and wherever it is computed, and exact ties stay exact.
+Values are fixed-point integers, in which `BIT` stands for one bit. A sum of integers does not depend on its order, so a
+value is the same under any renaming of the bins and on any machine, and exact ties stay exact.
 """
 
 from collections.abc import Sequence
@@ -18,10 +18,10 @@ _LOGS = np.log2(np.maximum(np.arange(1024), 1))
 
 
 def mutual_information(left: Codes, right: Codes, corrected: bool) -> Integers:
-    """I(left[k]; right[k]) for each row k. A `right` of one row serves every k.
+    """Return I(left[k]; right[k]) for each row k. If `right` has one row, it is used for every k.
 
-    The corrected estimate subtracts the chance level (r−1)(c−1) / (2n ln 2), for r and c occupied bins,
-    and stops at zero.
+    The corrected estimate subtracts the Miller-Madow bias (r−1)(c−1) / (2n ln 2), for r and c occupied bins, and is
+    never below zero.
     """
     values = np.empty(len(left), np.int64)
     _measure(left, right, corrected, values)
@@ -29,9 +29,9 @@ def mutual_information(left: Codes, right: Codes, corrected: bool) -> Integers:
 
 
 def pair_information(left: Codes, right: Codes, corrected: bool, classes: Sequence[int] = ()) -> Integers:
-    """I(left[k]; right[k]) or, given `classes`, I(left[k], right[k]; Y), with the pair as one column.
+    """Return I(left[k]; right[k]) or, given `classes`, the joint information I(left[k], right[k]; Y).
 
-    `classes` has the lengths of the runs in which the label Y is constant.
+    The codes must then be sorted by the label Y, and `classes` has the number of rows in each class.
     """
     if not classes:
         return mutual_information(left, right, corrected)
@@ -43,7 +43,7 @@ def pair_information(left: Codes, right: Codes, corrected: bool, classes: Sequen
 def information_among(
     codes: Codes, left: Indices, right: Indices, corrected: bool, classes: Sequence[int] = ()
 ) -> Integers:
-    """`pair_information` of codes[left] and codes[right]. It is fastest where neighbours share their `right`."""
+    """Return `pair_information` of codes[left] and codes[right]. It is fastest if adjacent pairs share a `right`."""
     if classes:
         return pair_information(codes[left], codes[right], corrected, classes)
     values = np.empty(len(left), np.int64)
@@ -62,7 +62,7 @@ def _term(count: int, rows: int) -> int:
 
 @numba.njit(nogil=True, cache=True)
 def _terms(rows: int) -> Integers:
-    """Those of small counts, which on few rows cost more than the counting."""
+    """Tabulate `_term` for small counts. On few rows, the logarithms would otherwise cost more than the counting."""
     terms = np.empty(len(_LOGS), np.int64)
     for count in range(len(terms)):
         terms[count] = _term(min(count, rows), rows)
@@ -70,8 +70,8 @@ def _terms(rows: int) -> Integers:
 
 
 @numba.njit(nogil=True, cache=True)
-def _concentration(counts: Integers, rows: int, terms: Integers) -> int:
-    """Σ (c/n) log₂ c, which is log₂ n less the entropy."""
+def _sum_c_log_c(counts: Integers, rows: int, terms: Integers) -> int:
+    """Return Σ (c/n) log₂ c over the counts c, which equals log₂ n less their entropy."""
     total = 0
     for count in counts:
         total += terms[np.uint64(count)] if count < len(terms) else _term(count, rows)
@@ -88,6 +88,7 @@ def _bins(codes: Codes) -> np.uint16:
 
 @numba.njit(nogil=True, cache=True)
 def _table(left: Codes, right: Codes, height: np.uint16, width: np.uint16) -> Integers:
+    """Count the contingency table of two vectors of codes."""
     size = np.int64(height) * width
     table = np.zeros(size, np.int64)
     whole = len(left) // 4 * 4 if len(left) > 4 * size else 0
@@ -109,24 +110,26 @@ def _table(left: Codes, right: Codes, height: np.uint16, width: np.uint16) -> In
 
 
 @numba.njit(nogil=True, cache=True)
-def _information(cells: int, across: Integers, down: Integers, rows: int, terms: Integers, corrected: bool) -> int:
-    """From the concentration of a table's cells, and its margins."""
-    margins = _concentration(across, rows, terms) + _concentration(down, rows, terms)
+def _information(
+    cells: int, row_totals: Integers, column_totals: Integers, rows: int, terms: Integers, corrected: bool
+) -> int:
+    """Return a table's mutual information, from `_sum_c_log_c` of its cells and from its margins."""
+    margins = _sum_c_log_c(row_totals, rows, terms) + _sum_c_log_c(column_totals, rows, terms)
     value = cells + round(np.log2(rows) * _FINE) - margins
     if corrected:
-        freedom = (np.count_nonzero(across) - 1) * (np.count_nonzero(down) - 1)
+        freedom = (np.count_nonzero(row_totals) - 1) * (np.count_nonzero(column_totals) - 1)
         value -= round(min(freedom / (2 * rows * np.log(2)), 8.0) * _FINE)
     return max(0, (value + (1 << _GUARD_BITS - 1)) >> _GUARD_BITS)
 
 
 @numba.njit(nogil=True, cache=True)
 def _of_table(table: Integers, rows: int, terms: Integers, corrected: bool) -> int:
-    across, down = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
-    for i in range(len(across)):
-        for j in range(len(down)):
-            across[i] += table[i, j]
-            down[j] += table[i, j]
-    return _information(_concentration(table.reshape(-1), rows, terms), across, down, rows, terms, corrected)
+    row_totals, column_totals = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
+    for i in range(len(row_totals)):
+        for j in range(len(column_totals)):
+            row_totals[i] += table[i, j]
+            column_totals[j] += table[i, j]
+    return _information(_sum_c_log_c(table.reshape(-1), rows, terms), row_totals, column_totals, rows, terms, corrected)
 
 
 _CODES = "Array(uint8, 2, 'C', readonly=True)"
@@ -142,7 +145,7 @@ def _measure(left: Codes, right: Codes, corrected: bool, values: Integers) -> No
 
 @numba.njit(f"void({_CODES}, intp[::1], intp[::1], boolean, int64[::1])", nogil=True, cache=True)
 def _measure_among(codes: Codes, left: Indices, right: Indices, corrected: bool, values: Integers) -> None:
-    """Two columns that meet the same third are counted as one, which halves the increments."""
+    """Two columns that are paired with the same third are counted in one three-way table, which halves the work."""
     rows, terms, k = codes.shape[1], _terms(codes.shape[1]), 0
     both = np.empty(rows, np.uint8)
     while k < len(left):
@@ -179,6 +182,6 @@ def _measure_jointly(left: Codes, right: Codes, bounds: Indices, corrected: bool
         for label in range(len(classes)):
             run = slice(bounds[label], bounds[label + 1])
             table = _table(left[k][run], right[k][run], height, width).reshape(-1)
-            cells += _concentration(table, rows, terms)
+            cells += _sum_c_log_c(table, rows, terms)
             pairs += table
         values[k] = _information(cells, pairs, classes, rows, terms, corrected)

@@ -1,29 +1,32 @@
-"""Which columns are near-copies, from mutual information and entropies in bits."""
+"""Decides which columns are near-copies of each other, from their mutual information and entropies in bits."""
 
 import numpy as np
 
 from optimizer.arrays import Floats, Integers
 
 NEAR = 0.9
+"""The `likeness` from which two columns count as near-copies."""
 _SAMPLE = 512
 
 
 def likeness(information: Floats, entropy: Floats) -> Floats:
-    """1 for a copy under any renaming, and about the correlation for Gaussian or for balanced yes/no columns.
+    """Return Linfoot's informational correlation, √(1 − 4^−I), as a share of the highest that is possible.
 
-    `entropy` is the higher of the two columns'.
+    It is 1 for a copy under any renaming of the values, and close to the correlation for Gaussian or balanced yes/no
+    columns. `entropy` is the higher of the two columns' entropies.
     """
     return np.sqrt(np.minimum((1 - 4.0**-information) / (1 - 4.0**-entropy), 1))
 
 
 def needed(entropy: Floats) -> Floats:
-    """The information at which `likeness` is `NEAR`."""
+    """Return the mutual information at which `likeness` reaches `NEAR`."""
     return -np.log2(1 - NEAR**2 * (1 - 4.0**-entropy)) / 2
 
 
 def sample_size(entropy: Floats) -> Integers:
-    """Rows on which a near-copy shows half of what is `needed`, by a margin of over five standard deviations.
+    """Return the number of rows to sample when screening for near-copies.
 
-    A column that is mostly one value needs more, since only its other rows count.
+    On that many rows, a near-copy shows at least half of the `needed` information, by a margin of over five standard
+    deviations. A column that is mostly one value needs more rows, since only its other rows are informative.
     """
     return _SAMPLE << np.ceil(np.log2(np.maximum(2 / entropy, 1))).astype(np.int64)

@@ -1,4 +1,4 @@
-"""Exact greedy ranking that measures as few pairs as it can."""
+"""Greedy forward ranking with lazy evaluation, which is exact but measures as few pairs as it can."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,19 +9,20 @@ from numpy.typing import NDArray
 from optimizer.arrays import Indices, Integers
 from optimizer.information.criteria import MRMR, Criterion
 
-# The first batch of each pick. Both limits double with every further batch, so a pick takes few round trips.
+# The size of each pick's first batch. Both limits double with every batch, so a pick takes few round trips.
 _PAIRS_PER_BATCH = 128
 _PAIRS_PER_CANDIDATE = 8
 
 
 @dataclass
 class Ranking:
-    """Picks, one by one, the candidate that scores highest against those picked before. `first` go ahead.
+    """Picks, one at a time, the candidate that scores highest against the earlier picks.
 
-    The terms known so far bound a score from above. A candidate wins once it leads on those bounds with every
-    term known. Ties go to the lowest index.
+    The candidates in `first` are picked before all others. The redundancy terms that are known so far give an upper
+    bound on each score. A candidate is picked once it has the highest bound and all its terms are known. Ties go to the
+    lowest index.
 
-    Alternate `advance` and `record`. The fields are the whole state.
+    Call `advance` and `record` in turn. The fields hold the whole state.
     """
 
     relevance: Integers
@@ -30,9 +31,9 @@ class Ranking:
     first: Sequence[int] = ()
     picks: list[int] = field(default_factory=list)
     redundancy: Integers = field(init=False)
-    """For each candidate, its known terms, as the criterion gathers them."""
+    """For each candidate, the sum or the maximum of its known terms, depending on the criterion."""
     unmeasured: NDArray[np.bool_] = field(init=False)
-    """By pick, then by candidate."""
+    """Which terms are still unknown, shaped (picks, candidates)."""
     outstanding: Integers = field(init=False)
     """For each candidate, the number of its unknown terms."""
     batches: int = 0
@@ -44,7 +45,7 @@ class Ranking:
         self.unmeasured = np.zeros((self.top, len(self.relevance)), bool)
 
     def advance(self) -> Indices:
-        """Make every pick that is settled. Return the (candidate, pick) pairs to measure, or none if done."""
+        """Make every pick that the known terms decide. Return the (candidate, pick) pairs to measure next, if any."""
         while len(self.picks) < self.top:
             candidates = rest = np.delete(np.arange(len(self.relevance)), self.picks)
             if len(self.picks) < len(self.first):
@@ -52,7 +53,7 @@ class Ranking:
             if not self.criterion.lazy and self.outstanding[candidates].any():
                 step, candidate = np.nonzero(self.unmeasured[: len(self.picks), candidates])
                 return np.column_stack([candidates[candidate], np.array(self.picks)[step]])
-            bounds = self.criterion.merit(self.relevance[candidates], self.redundancy[candidates], len(self.picks))
+            bounds = self.criterion.sort_key(self.relevance[candidates], self.redundancy[candidates], len(self.picks))
             leader = int(candidates[bounds.argmax()])
             if self.outstanding[leader]:
                 return self._batch(candidates, bounds)
@@ -63,25 +64,26 @@ class Ranking:
         return np.empty((0, 2), np.intp)
 
     def record(self, pairs: Indices, information: Integers) -> None:
+        """Take in the measured information of the pairs that `advance` returned."""
         candidates, picks = pairs.T
         step = np.zeros(len(self.relevance), np.intp)
         step[self.picks] = np.arange(len(self.picks))
         self.unmeasured[step[picks], candidates] = False
         if self.criterion.joint:
             information = self.relevance[candidates] + self.relevance[picks] - information
-        self.criterion.gather.at(self.redundancy, candidates, information)
+        self.criterion.accumulate.at(self.redundancy, candidates, information)
         np.subtract.at(self.outstanding, candidates, 1)
         self.batches += 1
 
     def scores(self) -> list[tuple[float, float, float]]:
-        """Each pick's relevance, redundancy and score when it was picked, in bits."""
+        """Return each pick's relevance, redundancy and score at the time that it was picked, in bits."""
         return [
             self.criterion.in_bits(int(self.relevance[pick]), int(self.redundancy[pick]), before)
             for before, pick in enumerate(self.picks)
         ]
 
     def restore(self, picks: list[int], redundancy: Integers, unmeasured: NDArray[np.bool_]) -> None:
-        """Carry on from just after a pick. `unmeasured` has a row for each pick."""
+        """Resume from the state just after a pick. `unmeasured` has a row for each pick."""
         self.picks, self.redundancy, self.batches = picks, redundancy, 0
         self.unmeasured[: len(picks)] = unmeasured
         self.outstanding = unmeasured.sum(axis=0)

@@ -1,4 +1,4 @@
-"""A site's part in ranking: bins, relevance, and its half of each pair."""
+"""Answers a site's ranking requests: bins its columns, measures relevance, and encodes its side of each pair."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -17,12 +17,12 @@ from protocol.crypto.keys import Key, join
 from protocol.errors import ColonnadeError
 from protocol.transport.chunks import check_demand
 from site_agent.governance.policy import Policy
-from site_agent.ranking.shards import Half, Plan, Shard, Whole, WorkerPool
+from site_agent.ranking.shards import BinningPlan, EncodeTask, MeasureTask, Shard, WorkerPool
 from site_agent.rows.alignment import Cohort
 from site_agent.scratch import for_bins
 
-_BINNING = 1
-"""Raise it whenever a column would be read or binned differently, so that no stored bins are reused."""
+_BINNING_VERSION = 1
+"""Increase this whenever a column would be read or binned differently, so that stored bins are not reused."""
 
 
 def own_columns(request: pb.Redundancy, site: int) -> Iterator[int]:
@@ -37,7 +37,7 @@ def _own_sides(batch: pb.Pairs, site: int) -> list[list[int]]:
 
 
 class Bins:
-    """Answers about the training rows' bins, which lie in one shard here or in several at the site's workers."""
+    """The binned training rows of one job. They are in one shard in this process, or spread over the site's workers."""
 
     def __init__(
         self, cohort: Cohort, policy: Policy, edition: str, site: int, first: pb.Relevance, pool: WorkerPool | None
@@ -55,9 +55,9 @@ class Bins:
             self._about_label = pb.Relevant(classes=counts[counts > 0], merged=bool((merged != label).any()))
             positions, label = positions[order], merged[order]
         self._about_label.label_entropy = entropy(label)
-        decisive = join(_BINNING, edition, first.bins, positions.tobytes(), *self._offer.names)
-        name = hashlib.sha256(decisive).hexdigest()[:32]
-        self._plan = Plan(
+        cache_key = join(_BINNING_VERSION, edition, first.bins, positions.tobytes(), *self._offer.names)
+        name = hashlib.sha256(cache_key).hexdigest()[:32]
+        self._plan = BinningPlan(
             name,
             replace(policy, loaded=None),
             edition,
@@ -84,7 +84,7 @@ class Bins:
         return reply
 
     def redundancy(self, request: pb.Redundancy, key: Key, reply: pb.Pairings) -> None:
-        """Fill in `reply`, since these are the bulkiest messages and building one apart would copy it."""
+        """Measure or encode each batch of pairs. `reply` is filled in place, to avoid copying these large messages."""
         if len({batch.SerializeToString() for batch in request.batches}) < len(request.batches):
             raise ColonnadeError("a request names the same batch of pairs twice")
         classes, whole = list(self._about_label.classes) if request.by_class else [], len(self._plan.positions)
@@ -92,31 +92,36 @@ class Bins:
         sizes = [(len(batch.columns) // 8, batch.left_site != batch.right_site) for batch in request.batches]
         check_demand(max([sum(size for size, across in sizes if across), *(size for size, _ in sizes)]), sum(runs))
 
-        batches: list[list[list[tuple[int, Half | Whole]]]] = []
+        batches: list[list[list[tuple[int, EncodeTask | MeasureTask]]]] = []
         for batch in request.batches:
             sides = _own_sides(batch, self._site)
             bins = [max(map(self._bins.__getitem__, side)) for side in sides]
             if len(sides) == 2 and self._shard and not request.sample:
-                batches.append([[(0, Whole(sides[0], sides[1], request.corrected, classes))]])
+                batches.append([[(0, MeasureTask(sides[0], sides[1], request.corrected, classes))]])
             else:
                 secret = key.derive("pairs", batch.left_site, batch.right_site, batch.columns)
-                batches.append([self._dealt(secret, *side, runs) for side in zip(sides, bins, strict=True)])
+                batches.append([self._encode_tasks(secret, *side, runs) for side in zip(sides, bins, strict=True)])
         tasks = [each for sides in batches for side in sides for each in side]
         work = [[task for owner, task in tasks if owner == shard] for shard in range(self._shards)]
         answers = [*map(iter, self._call(Shard.pair, work))]
-        for dealt, (size, across) in zip(batches, sizes, strict=True):
-            data = [_gathered([(task, next(answers[shard])) for shard, task in side]) for side in dealt]
+        for batch_tasks, (size, across) in zip(batches, sizes, strict=True):
+            data = [_merged([(task, next(answers[shard])) for shard, task in side]) for side in batch_tasks]
             if len(data) == 2:
                 left, right = (pairs.decode(half, size, sum(runs)) for half in data)
                 data = [pair_information(left, right, request.corrected, classes).tobytes()]
-            setattr(reply.batches.add(), "codes" if across else "information", data[0])
+            if across:
+                reply.batches.add().codes = data[0]
+            else:
+                reply.batches.add().information = data[0]
 
-    def _dealt(self, key: Key, numbers: list[int], bins: int, runs: list[int]) -> list[tuple[int, Half | Whole]]:
-        """One side of a batch, by shard."""
-        columns, tasks = np.array(numbers), list[tuple[int, Half | Whole]]()
+    def _encode_tasks(
+        self, key: Key, numbers: list[int], bins: int, runs: list[int]
+    ) -> list[tuple[int, EncodeTask | MeasureTask]]:
+        """Split one side of a batch into a task for each shard that holds some of its columns."""
+        columns, tasks = np.array(numbers), list[tuple[int, EncodeTask | MeasureTask]]()
         for shard in range(self._shards):
             if len(places := np.flatnonzero(columns % self._shards == shard)):
-                tasks.append((shard, Half(key, self._site, columns[places].tolist(), places, bins, runs)))
+                tasks.append((shard, EncodeTask(key, self._site, columns[places].tolist(), places, bins, runs)))
         return tasks
 
     def _call(self, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
@@ -126,8 +131,8 @@ class Bins:
         return [method(self._shard, work[0])]
 
 
-def _gathered(parts: Sequence[tuple[Any, Any]]) -> bytes:
-    """The shards' answers about one side of a batch, in its order."""
+def _merged(parts: Sequence[tuple[Any, Any]]) -> bytes:
+    """Merge the shards' codes for one side of a batch, in the batch's order."""
     if len(parts) == 1:
         return parts[0][1].tobytes()
     places = np.concatenate([task.places for task, _ in parts])
@@ -135,7 +140,10 @@ def _gathered(parts: Sequence[tuple[Any, Any]]) -> bytes:
 
 
 def _without_rare_classes(label: Codes, min_count: int) -> Codes:
-    """A class of one row would show that row's bins in every table. Rare classes join up, or join the commonest."""
+    """Merge the classes that have fewer than `min_count` rows. If still too few, they join the commonest class.
+
+    A class of one row would otherwise reveal that row's bins in every contingency table.
+    """
     counts = np.bincount(label)
     rare = counts[label] < min_count
     return np.where(rare, label[rare].min() if rare.sum() >= min_count else counts.argmax(), label).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""A site's part in the leak checks. It bins afresh, so that a flag does not depend on the job's bins."""
+"""A site's part in the leak checks. It bins each column again, so that a flag does not depend on the job's bins."""
 
 import numpy as np
 
@@ -17,16 +17,16 @@ def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
 
     def measure(column: Column) -> tuple[float, float, float]:
         if isinstance(column, Text):
-            shown = leaks.share(bins_of(column, 0, offer.rules), label)
+            by_value = leaks.share(bins_of(column, 0, offer.rules), label)
             if len(column.names) > MAX_BINS:
-                shown = max(shown, leaks.share_of_categories(column.codes, label))
+                by_value = max(by_value, leaks.share_of_categories(column.codes, label))
         else:
-            shown = leaks.share_of_numbers(column, label)
-        gaps = is_missing(column)
+            by_value = leaks.share_of_numbers(column, label)
+        missing = is_missing(column)
         # A number that does not apply is often written as 0.
-        marks = [gaps] if isinstance(column, Text) else [gaps, column == 0]
+        marks = [missing] if isinstance(column, Text) else [missing, column == 0]
         one_class = max(leaks.share_of_one_class(each, label) for each in marks) if many_classes else 0
-        return shown, leaks.share(gaps.view(np.uint8), label), one_class
+        return by_value, leaks.share(missing.view(np.uint8), label), one_class
 
-    values, gaps, marks = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 3))).astype(int).T
-    return pb.Shares(values=values, gaps=gaps, marks=marks)
+    values, missing, marks = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 3))).astype(int).T
+    return pb.Shares(values=values, gaps=missing, marks=marks)

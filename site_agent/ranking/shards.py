@@ -1,6 +1,7 @@
-"""Some of a site's columns, binned. A site is one shard, or spreads several over workers of its own.
+"""A shard holds the bins of some of a site's columns. A site has one shard, or one at each of its workers.
 
-A shard bins whatever it is asked about and lacks. So a worker that replaces a lost one needs no help to catch up.
+A shard bins any column that it is asked about and does not have yet. So a worker that replaces a lost one catches up by
+itself.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,23 +26,23 @@ from site_agent.scratch import BinFile, OpenFile, for_bins
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that decides the bins and the relevance."""
+class BinningPlan:
+    """Everything that decides the bins and the relevance."""
 
     name: str
     policy: Policy
     edition: str
     offered: Sequence[str]
     positions: Indices
-    """Of the training rows in the table, in the order of the codes."""
+    """The positions of the training rows in the table, in the order in which their codes are stored."""
     label: Codes
     bins: int
     corrected: bool
 
 
 @dataclass(frozen=True)
-class Half:
-    """Some columns of one side of a batch of pairs. See `pairs.encode`."""
+class EncodeTask:
+    """A task to encode some columns of one side of a batch of pairs. See `pairs.encode`."""
 
     key: Key
     side: int
@@ -52,8 +53,8 @@ class Half:
 
 
 @dataclass(frozen=True)
-class Whole:
-    """A batch whose columns are all in one shard, so that nothing need be shuffled."""
+class MeasureTask:
+    """A task to measure a batch of pairs whose columns are all in one shard, so that nothing need be shuffled."""
 
     left: list[int]
     right: list[int]
@@ -62,21 +63,21 @@ class Whole:
 
 
 class Shard:
-    def __init__(self, plan: Plan, offer: OfferedColumns, file: OpenFile) -> None:
+    def __init__(self, plan: BinningPlan, offer: OfferedColumns, file: OpenFile) -> None:
         self._plan, self._offer = plan, offer
         self._file = BinFile(file, len(plan.offered), len(plan.positions))
         self._variants: dict[int, int] = {}
 
     @classmethod
-    def at_a_worker(cls, plan: Plan) -> "Shard":
-        """It leaves no file behind, since the machine may not be the site's for long."""
+    def for_worker(cls, plan: BinningPlan) -> "Shard":
+        """Create a worker's shard. It leaves no file behind, since the site may have the machine only briefly."""
         if plan.policy.edition != plan.edition:
             raise ColonnadeError("a worker cannot see the site's file, or it has changed; put it on shared storage")
         offer = OfferedColumns(open_data(plan.policy), plan.offered, plan.positions, plan.policy.rules)
         return cls(plan, offer, for_bins(plan.name))
 
     def relevance(self, numbers: list[int]) -> list[tuple[int, int, int]]:
-        """For each column: its relevance, its number of bins, and whether it is text that is mostly numbers."""
+        """Return each column's relevance, its number of bins, and whether it is text that is mostly numbers."""
         plan, slots = self._plan, self._slots(numbers)
         parts = slices(len(slots), pairs.CELLS_PER_BATCH // len(plan.label))
         values = on_every_core(
@@ -84,24 +85,25 @@ class Shard:
         )
         return list(zip((value for part in values for value in part.tolist()), *self._file.about(slots), strict=True))
 
-    def pair(self, tasks: list[Half | Whole]) -> list[Any]:
+    def pair(self, tasks: list[EncodeTask | MeasureTask]) -> list[Any]:
         wanted = set[int]().union(
-            *(task.numbers if isinstance(task, Half) else task.left + task.right for task in tasks)
+            *(task.numbers if isinstance(task, EncodeTask) else task.left + task.right for task in tasks)
         )
         slot_of = dict(zip(wanted, self._slots(list(wanted)), strict=True))
 
         def slots(numbers: list[int]) -> Indices:
             return np.fromiter(map(slot_of.__getitem__, numbers), np.intp, len(numbers))
 
-        def work(task: Half | Whole) -> Any:
+        def work(task: EncodeTask | MeasureTask) -> Any:
             codes = self._file.codes
-            if isinstance(task, Whole):
+            if isinstance(task, MeasureTask):
                 return information_among(codes, slots(task.left), slots(task.right), task.corrected, task.classes)
             return pairs.encode(task.key, task.side, codes, slots(task.numbers), task.places, task.bins, task.runs)
 
         return on_every_core(work, tasks)
 
     def _slots(self, numbers: list[int]) -> list[int]:
+        """Return each column's slot in the bin file, after binning the columns that are not there yet."""
         plan, file = self._plan, self._file
         for number in filter(lambda number: numbering.parts_of(number)[1], numbers):
             self._variants.setdefault(number, len(plan.offered) + len(self._variants))
@@ -124,8 +126,10 @@ class WorkerPool(Protocol):
     @property
     def size(self) -> int: ...
 
-    def call(self, plan: Plan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]) -> list[list[Any]]:
-        """Give each worker's shard its part of the work."""
+    def call(
+        self, plan: BinningPlan, method: Callable[[Shard, Any], list[Any]], work: Sequence[Any]
+    ) -> list[list[Any]]:
+        """Call `method` on each worker's shard with that worker's part of `work`, and return the answers."""
 
     def release(self) -> None:
-        """The job is over, so the workers can forget their shards."""
+        """Let the workers drop their shards, because the job is over."""
