@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that holds every byte back, to stand in for a long link.
+"""A TCP proxy on loopback that delays every byte, to simulate a long-distance link.
 
 python -m benchmarks.delay PORT TARGET_PORT ROUND_TRIP_SECONDS
 """

@@ -30,14 +30,15 @@ HEADER = ["Set", "Score", "Features", "Kept", "Colonnade", "Linear", "Boosted", 
 @click.command()
 @click.argument("names", nargs=-1)
 @click.option("--data", type=Path, default=DATA, help="The folder that holds wide/ and fate/.")
-@click.option("--seed", default=0, show_default=True, help="Of the generated case.")
+@click.option("--seed", default=0, show_default=True, help="The seed of the generated case.")
 @click.option("--criterion", default="mrmr", show_default=True)
 def main(names: Sequence[str], data: Path, seed: int, criterion: str) -> None:
     """Compare on the named sets, or on all. It needs the `benchmarks` extra."""
     print(f"| {' | '.join(HEADER)} |\n|{' --- |' * len(HEADER)}")
     with tempfile.TemporaryDirectory() as scratch:
         for name, files, id, label in _sets(data, Path(scratch), seed, names):
-            job = colonnade.Run(label=label, criterion=criterion, baseline=["today.*"] * (name == "generated"))
+            baseline = ["today.*"] if name == "generated" else []
+            job = colonnade.Run(label=label, criterion=criterion, baseline=baseline)
             print(f"| {name} | {' | '.join(_compare(files, id, job))} |", flush=True)
 
 
@@ -88,7 +89,8 @@ def _compare(files: Sequence[Path], id: str, job: colonnade.Run) -> list[str]:
         picks = pick(features[training].astype(float), label[training], max(kept, 1), n_jobs=1, show_progress=False)
     pooled = [score(linear, features.columns), score(boosted, features.columns), score(linear, picks)]
     small, good = 2 * kept <= features.shape[1], ours >= pooled[0] if classes else ours <= pooled[0]
-    aim = "met" if small and good else " and ".join(["too many"] * (not small) + ["worse"] * (not good))
+    misses = [text for text, met in (("too many", small), ("worse", good)) if not met]
+    aim = " and ".join(misses) or "met"
     if today := result.baseline:
         aim += f"; today's {len(today.features)} score {today.test['auc']:.4f}"
     scores = [f"{ours:.4f} ± {result.test['standard_error']:.4f}", *(f"{each:.4f}" for each in pooled)]

@@ -1,4 +1,4 @@
-"""Ten times each size of a ranking in turn, and a cost model fitted to that."""
+"""Multiplies each dimension of a ranking job by ten in turn, and fits a cost model to the measurements."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from benchmarks.workloads import WORKLOADS, Workload
 from colonnade import Rank
 
 _BASE = Workload(50_000, 500, top=10, sites=2)
-_FAR = Workload(100_000_000, 20_000, top=100, sites=20)
+_EXTRAPOLATED = Workload(100_000_000, 20_000, top=100, sites=20)
 _LINK = 125e6  # Bytes a second.
 _TERMS = ["a row at a site", "a cell", "a row of a pair across sites"]
 
@@ -35,7 +35,8 @@ def report(settings: Settings) -> None:
     costs = {}
     for cost in ("cpu_seconds", "traffic"):
         actual = np.array([getattr(each, cost) for each in found.values()], float)
-        costs[cost] = nnls(terms / actual[:, None], np.ones(len(actual)))[0]  # The least relative error.
+        # Dividing by the actual cost minimises the relative error.
+        costs[cost] = nnls(terms / actual[:, None], np.ones(len(actual)))[0]
     trips = np.array([[cases[name].top, each.traffic / cases[name].sites] for name, each in found.items()])
     per_pick, per_byte = nnls(trips, np.array([each.round_trips for each in found.values()], float))[0]
 
@@ -72,10 +73,11 @@ def report(settings: Settings) -> None:
     )
 
     share = found["L"].pairs / _all_pairs(cases["L"])
-    cpu, traffic = (_terms(_FAR, share * _all_pairs(_FAR)) @ costs[cost] for cost in costs)
+    cpu, traffic = (_terms(_EXTRAPOLATED, share * _all_pairs(_EXTRAPOLATED)) @ costs[cost] for cost in costs)
+    round_trips = per_pick * _EXTRAPOLATED.top + per_byte * traffic / _EXTRAPOLATED.sites
     print(
-        f"Predicted for {_FAR}, if {share:.1%} of the pairs are needed, as on L: {cpu / 3600:.1f} CPU hours, "
-        f"{traffic / 1e12:.1f} TB, {per_pick * _FAR.top + per_byte * traffic / _FAR.sites:,.0f} round trips, "
+        f"Predicted for {_EXTRAPOLATED}, if {share:.1%} of the pairs are needed, as on L: {cpu / 3600:.1f} CPU hours, "
+        f"{traffic / 1e12:.1f} TB, {round_trips:,.0f} round trips, "
         f"and {traffic / _LINK / 3600:.0f} hours on the coordinator's link.\n"
     )
 

@@ -1,4 +1,4 @@
-"""Whole jobs, through every transport."""
+"""Times whole jobs through every transport."""
 
 import statistics
 import tempfile
@@ -15,9 +15,9 @@ from benchmarks.workloads import SHAPES, WORKLOADS, deal
 from colonnade import Rank, Run, Simulation, Train
 from coordinator.api.jobs import Job
 
-LONG_LINK = 0.05  # Seconds there and back.
+LONG_LINK = 0.05  # The round-trip time, in seconds.
 _HEADER = ["Job", "Inline", "Ray", "gRPC", "Command", "CPU", "Memory", "Traffic", "Round trips", "Peer"]
-_PATIENCE = 150  # Seconds, for a peer.
+_PEER_TIMEOUT = 150  # Seconds, for a peer.
 
 
 def targets(settings: Settings) -> None:
@@ -44,7 +44,7 @@ def _targets(settings: Settings, folder: Path) -> Iterator[list[str]]:
         runs = [peers.praznik(features, label, top) for _ in range(repeats)]
         peer = f"praznik {statistics.median(run.seconds for run in runs):.2f} s"
         if name != "musk2":
-            peer += f"; mrmr_selection {peers.mrmr_selection(features, label, top, _PATIENCE)}"
+            peer += f"; mrmr_selection {peers.mrmr_selection(features, label, top, _PEER_TIMEOUT)}"
         yield [f"Rank {name}", *_cells(job, files, repeats)[0], peer]
         if name == "L":
             for title, changes, rival in (
@@ -100,7 +100,7 @@ def extra_large(settings: Settings) -> None:
 
 
 def shapes(settings: Settings) -> None:
-    """Tables unlike the workloads, inline."""
+    """Time the inline engine on tables whose shapes and types differ from the standard workloads."""
 
     def rows() -> Iterator[list[str]]:
         for name, make in SHAPES.items():

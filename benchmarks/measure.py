@@ -25,21 +25,21 @@ from tests.support.federation import COMMAND, Federation, free_port
 
 @dataclass(frozen=True)
 class Measured:
-    """Medians, with the sites started. Reading, aligning and binning are included every time."""
+    """A job's cost. Times are medians that exclude starting the sites, and include reading, aligning and binning."""
 
     seconds: float
     cpu_seconds: float
-    """Of all the processes."""
+    """The total over all processes."""
     peak_bytes: int
-    """Of the largest."""
+    """The peak memory of the largest process."""
     result: Any
     traffic: int = 0
     round_trips: int = 0
     pairs: int = 0
-    """Across sites."""
+    """The number of measured pairs whose columns are at different sites."""
 
 
-class Counting:
+class CountingTransport:
     def __init__(self, transport: Transport) -> None:
         self.sites, self._transport = transport.sites, transport
         self.traffic = self.round_trips = self.halves = 0
@@ -56,7 +56,7 @@ class Counting:
 def simulated(
     files: Sequence[Path], job: Job, engine: str, repeats: int, save: bool = False, warm: bool = False
 ) -> Measured:
-    """With `save` it writes the run folder too, and with `warm` the sites may reuse their bins."""
+    """Measure a simulated job. With `save` it writes the run folder too, and with `warm` sites may reuse their bins."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_simulated, files, job, engine, repeats, save, warm).result()
 
@@ -65,14 +65,14 @@ def _simulated(files: Sequence[Path], job: Job, engine: str, repeats: int, save:
     with colonnade.Simulation(files, engine=engine) as sites:
         if warm:
             sites.submit(job)
-        sites.transport = counter = Counting(sites.transport)
+        sites.transport = counter = CountingTransport(sites.transport)
         found = _repeated(sites, job, [] if warm else files, repeats, save)
     counts = (each // repeats for each in (counter.traffic, counter.round_trips, counter.halves // 2))
     return replace(found, **dict(zip(("traffic", "round_trips", "pairs"), counts, strict=True)))
 
 
 def deployed(files: Sequence[Path], job: Job, repeats: int, round_trip: float = 0, save: bool = False) -> Measured:
-    """Over gRPC on loopback, from the analyst's side. With a round trip, every party is that far from the hub."""
+    """Measure a job over gRPC on loopback. `round_trip` is the delay between each party and the coordinator."""
     with tempfile.TemporaryDirectory() as folder, Federation(folder, files, command=COMMAND) as federation:
         listen = free_port() if round_trip else federation.port
         if round_trip:
@@ -91,7 +91,7 @@ def _repeated(
     walls, cpus = [], []
     for _ in range(repeats):
         for file in files:
-            os.utime(file)  # The sites take it for a new one, and reuse nothing.
+            os.utime(file)  # The sites then treat the file as new, and reuse nothing.
         with tempfile.TemporaryDirectory() as folder:
             cpu, start = _cpu_seconds(processes), time.perf_counter()
             result = sites.submit(job)
@@ -112,7 +112,7 @@ def _peak_bytes(process: psutil.Process) -> int:
 
 
 def command(job: Job, files: Sequence[Path], repeats: int, *more: str) -> float:
-    """The whole simulated command for a job."""
+    """Time a simulated job as a whole command, including start-up."""
     changed = {name: value for name, value in vars(job).items() if value != vars(type(job)(label="?"))[name]}
     options = [f"--{name}={value}" for name, value in changed.items()]
     return program(

@@ -1,4 +1,4 @@
-"""Reading a large file, and the scikit-learn selector, each beside its peer."""
+"""Times reading a large file and fitting the scikit-learn selector, each beside a comparable tool."""
 
 import statistics
 from collections.abc import Iterator
@@ -45,13 +45,13 @@ def _jobs(settings: Settings) -> Iterator[tuple[str, float, str, float]]:
 
 
 def _read(file: Path) -> object:
-    """All the way to columns that can be binned."""
+    """Read a file into columns that are ready to be binned."""
     table = open_table(file, "id", "", ParseOptions())
     return table.read(table.names)
 
 
 def _large_file(cache: Path, suffix: str, seed: int) -> Path:
-    """IDs, decimals, whole numbers and a tenth of text."""
+    """Return a cached file with IDs, floats and integers, in which a tenth of the columns are text."""
     if not (file := cache / f"large-seed-{seed}.{suffix}").exists():
         random, rows = np.random.default_rng(seed), _ROWS[suffix]
         words = pa.array([f"category {k}" for k in range(40)])

@@ -1,4 +1,4 @@
-"""The pooled tools, each given all the columns in memory."""
+"""Runs the tools that Colonnade is compared with. Each is given all the columns, pooled in memory."""
 
 import os
 import select
@@ -38,12 +38,12 @@ print(time.perf_counter() - start, flush=True)
 @dataclass(frozen=True)
 class PooledRanking:
     seconds: float
-    """With binning."""
+    """The time taken, including binning."""
     picks: list[str]
 
 
 def pooled(files: Sequence[Path]) -> tuple[pd.DataFrame, pd.Series]:
-    """The workloads' sites list the same rows in the same order."""
+    """Join the site files into features and a label. They must list the same rows in the same order."""
     sites = [pd.read_parquet(file) for file in files]
     return pd.concat([site.drop(columns=["id", "y"]) for site in sites], axis=1), sites[0]["y"]
 
@@ -67,21 +67,21 @@ def praznik(
     return PooledRanking(binning + float(seconds), [features.columns[int(pick)] for pick in picks])
 
 
-def mrmr_selection(features: pd.DataFrame, label: pd.Series, top: int, patience: float) -> str:
-    """Its time on every core, in words, since it may be given up on."""
+def mrmr_selection(features: pd.DataFrame, label: pd.Series, top: int, timeout: float) -> str:
+    """Time mrmr_selection on every core. The result is text, since it says "over ..." after a timeout."""
     with tempfile.TemporaryDirectory() as folder:
         features.assign(y=label).to_feather(file := Path(folder, "table"), compression="uncompressed")
         command = [sys.executable, "-c", _MRMR_SELECTION, file, str(top)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
             process.stdout.readline()  # It has loaded the table.
-            answered = select.select([process.stdout], [], [], patience)[0]
-            words = f"{float(process.stdout.readline()):.1f} s" if answered else f"over {patience:g} s"
+            answered = select.select([process.stdout], [], [], timeout)[0]
+            words = f"{float(process.stdout.readline()):.1f} s" if answered else f"over {timeout:g} s"
             os.killpg(process.pid, signal.SIGKILL)
     return words
 
 
 def mpyc(rows: int) -> list[float]:
-    """Three parties. They listen on every interface, so they get a network namespace with loopback alone."""
+    """Time MPyC with three parties. They listen on every interface, so they get a loopback-only network namespace."""
     script = Path(__file__).with_name("secure_peer.py")
     shell = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     printed = subprocess.check_output([*shell, sys.executable, "-P", script, str(rows), "-M3", "--no-log"], text=True)

@@ -1,4 +1,4 @@
-"""One party of MPyC's: a table and a cross product of secret-shared columns. The first prints the seconds."""
+"""One MPyC party, which times a contingency table and a cross product of secret-shared columns."""
 
 import sys
 import time

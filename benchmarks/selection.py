@@ -24,7 +24,11 @@ POINTS = 20
 
 
 class Catalog:
-    """Skewed gains and costs. A second variant loses up to a fifth of the gain, and trades disk for the other costs."""
+    """A random catalog with log-normal gains and costs.
+
+    Each feature has a second variant, which loses up to a fifth of the gain, and uses less of the first resource but
+    more of the others.
+    """
 
     def __init__(self, features: int, resources: int, seed: int, fees: int = 0) -> None:
         random = np.random.default_rng(seed)
@@ -54,7 +58,8 @@ class Catalog:
         ]
         # As for the plain formulation, loading the code is not timed.
         colonnade.select(Budget([Variant(name, {"x": 2}, gain=1) for name in "ab"], {"x": 3}))
-        start, curves = time.perf_counter(), [f"r0={self.sweep[0]}:{self.sweep[-1]}"] * curve
+        curves = [f"r0={self.sweep[0]}:{self.sweep[-1]}"] if curve else []
+        start = time.perf_counter()
         found = colonnade.select(
             Budget(rows, dict(zip(names, self.capacities.tolist(), strict=True)), gap, curve=curves)
         )
@@ -80,8 +85,8 @@ def _measured(work: Callable, *arguments: object) -> tuple[float, list[float], i
     return *work(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
-def _alone(work: Callable, *arguments: object) -> tuple[float, list[float], int]:
-    """In a fresh process, so that its peak memory is its own."""
+def _in_fresh_process(work: Callable, *arguments: object) -> tuple[float, list[float], int]:
+    """Run `work` in a new process, so that the peak memory is that of `work` alone."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_measured, work, *arguments).result()
 
@@ -101,12 +106,14 @@ CASES = {
 
 @click.command()
 @click.option("--seed", default=0, show_default=True)
-@click.option("--repeats", default=3, show_default=True, help="Each with the next seed.")
+@click.option("--repeats", default=3, show_default=True, help="Each repeat uses the next seed.")
 def main(seed: int, repeats: int) -> None:
     print("| Catalog | Colonnade | Plain | Times as fast | Memory |\n| --- | --- | --- | --- | --- |")
     for title, (features, resources, fees, gap, curve) in CASES.items():
         catalogs = [Catalog(features, resources, seed + k, fees) for k in range(repeats)]
-        ours, plain = ([_alone(getattr(each, way), gap, curve) for each in catalogs] for way in ("colonnade", "plain"))
+        ours, plain = (
+            [_in_fresh_process(getattr(each, way), gap, curve) for each in catalogs] for way in ("colonnade", "plain")
+        )
         if not all(np.allclose(a[1], b[1], rtol=gap + 1e-5, atol=0) for a, b in zip(ours, plain, strict=True)):
             raise click.ClickException(f"the gains differ for {title}")
         seconds = [statistics.median(run[0] for run in runs) for runs in (ours, plain)]

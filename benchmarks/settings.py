@@ -1,4 +1,4 @@
-"""What every benchmark is told, and how it prints."""
+"""The settings that all benchmarks share, and the functions that print their tables."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ class Settings:
     repeats: int
     seed: int
     cache: Path
-    """For the generated files."""
+    """The folder for the generated files."""
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In Markdown, each row as soon as it is measured."""
+    """Print a Markdown table, each row as soon as it is measured."""
     print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)

@@ -1,4 +1,4 @@
-"""Single steps beside their peers: one table, one product, aligning, and starting."""
+"""Times single steps beside comparable tools: a contingency table, a cross product, aligning rows, and start-up."""
 
 import sys
 import tempfile
@@ -67,7 +67,7 @@ def _steps(settings: Settings) -> Iterator[tuple[str, float, str, float]]:
 
 
 def _table(codes: np.ndarray) -> object:
-    """Both sites' work and the coordinator's, without a transport."""
+    """Compute one contingency table: both sites' work and the coordinator's, without a transport."""
     key, one = Key.fresh(), np.zeros(1, np.intp)
     sent = [pairs.encode(key, side, codes, one + side, one, 16, [_ROWS]).tobytes() for side in (0, 1)]
     return mutual_information(*(pairs.decode(each, 1, _ROWS) for each in sent), corrected=False)

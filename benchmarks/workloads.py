@@ -44,7 +44,7 @@ class Workload:
 
 @dataclass(frozen=True)
 class Discovery:
-    """A production model whose features see half of what drives the label, and candidates that see all of it."""
+    """A case in which the features in use cover half of the label's latent factors, and the candidates cover all."""
 
     rows: int = 20_000
     in_use: int = 75
@@ -73,7 +73,7 @@ def _noisy(signal: np.ndarray, loading: float, random: np.random.Generator) -> n
 
 
 def deal(table: pd.DataFrame, folder: Path, shares: Sequence[int]) -> list[Path]:
-    """Site files with the label `y`, and the other columns in these proportions."""
+    """Write site files that each hold the label `y`, and share the other columns in the proportions of `shares`."""
     features, turns = table.drop(columns="y"), np.repeat(np.arange(len(shares)), shares)
     owners, files = np.resize(turns, features.shape[1]), [folder / f"site{k + 1}.parquet" for k in range(len(shares))]
     for site, file in enumerate(files):
