@@ -28,7 +28,7 @@ def bits_of(number: int) -> int:
     return 0 if (form := number >> _SHIFT) == SPLINE else form
 
 
-def line_of(number: int) -> int:
+def base_of(number: int) -> int:
     """Return the number of the column that these spline terms belong to. Any other number is returned unchanged."""
     position, form = parts_of(number)
     return position if form == SPLINE else number

@@ -181,7 +181,7 @@ class DesignBuilder:
     def _fit_encodings(self, numbers: Sequence[int], findings: pb.Widths) -> None:
         """Also add to `findings` which splines are worth trying, and which text columns are mostly numbers."""
         offer, rules = self._cohort.rows.offer, self._rules
-        of_splines = {number for number in numbers if forms.line_of(number) != number}
+        of_splines = {number for number in numbers if forms.base_of(number) != number}
         targets: Floats = np.empty(0)
         if of_splines:
             targets = Targets.of(

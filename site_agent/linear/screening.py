@@ -61,8 +61,8 @@ class Screening:
         self._training = label.values.shape[1]
         self._slots = [(number, term.key) for number, encoding in encodings.items() for term in encoding.terms]
         self._slot = {slot: position for position, slot in enumerate(self._slots)}
-        self._owners = np.array([forms.line_of(number) for number, _ in self._slots] + [LABEL] * len(label.values))
-        self._settled = {forms.line_of(number): each.ranks for number, each in earlier.items()}
+        self._owners = np.array([forms.base_of(number) for number, _ in self._slots] + [LABEL] * len(label.values))
+        self._settled = {forms.base_of(number): each.ranks for number, each in earlier.items()}
         self._ranks = dict(self._settled)
         self._fixed = [number in earlier and key in earlier[number].terms for number, key in self._slots]
         self._fingerprints: dict[tuple[int, bool], bytes] = {}
@@ -77,7 +77,7 @@ class Screening:
         return {self._slot[number, term.key]: (number, term) for number, term in terms}
 
     def ranks_of(self, number: int) -> Ranks:
-        return self._ranks.get(forms.line_of(number), UNCHANGED)
+        return self._ranks.get(forms.base_of(number), UNCHANGED)
 
     def hide_dominant_rows(self, preferences: Mapping[int, int]) -> None:
         """Winsorise outliers where that is enough, and otherwise drop a column: of equals, the last in `preferences`.
@@ -181,7 +181,7 @@ class Screening:
                 changed[slot := dominant.column_to_drop(free, places)] = True
                 number, key = self._slots[slot]
                 self._drop(number, [key])
-        self._fill([number for number in self.encodings if forms.line_of(number) in winsorised])
+        self._fill([number for number in self.encodings if forms.base_of(number) in winsorised])
         return bool(changed.any())
 
     def _shifts(self, found: Sequence[DominantRow]) -> list[dict[int, tuple[bool, float]]]:
@@ -201,12 +201,12 @@ class Screening:
         if self._label.adjustable:
             measure(LABEL, [len(self._slots)], self._label.values[0], np.atleast_2d)
         numeric = [n for n, each in self.encodings.items() if each.terms and not each.categories]
-        for portion in self._read([number for number in numeric if forms.line_of(number) not in self._settled]):
+        for portion in self._read([number for number in numeric if forms.base_of(number) not in self._settled]):
             for number, column in portion:
                 assert not isinstance(column, Text)
                 encoding = self.encodings[number]
                 slots = [self._slot[number, term.key] for term in encoding.terms]
-                measure(forms.line_of(number), slots, encoding.within_bounds(column[: self._training]), encoding.matrix)
+                measure(forms.base_of(number), slots, encoding.within_bounds(column[: self._training]), encoding.matrix)
         return shifts
 
     def _drop(self, number: int, keys: Sequence[str]) -> None:
