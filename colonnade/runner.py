@@ -1,5 +1,6 @@
-"""What a simulation and a deployment have in common."""
+"""The methods that `Simulation` and `Deployment` share."""
 
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -7,10 +8,12 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from colonnade.files import runs
+from colonnade.parameters import SHARED
 from colonnade.predictions import Predictions, unseal
 from coordinator.api.jobs import Job, Predict, Rank, Run, Select, Train
 from coordinator.api.model import Model
 from coordinator.api.results import RankResult, Result, RunResult, SealedScores, SelectResult, TrainResult
+from coordinator.api.signatures import public, takes_settings_of
 from protocol.crypto.handshake import Identity
 from protocol.errors import ColonnadeError
 
@@ -21,13 +24,17 @@ Outcome = TypeVar("Outcome")
 def _shortcut(
     job: Callable[Settings, Job], outcome: type[Outcome]
 ) -> Callable[Concatenate["Runner", Settings], Outcome]:
-    """A method with the job's own keywords, so that they are written down once."""
+    """Make the method that builds and submits a `job`. Its parameters and their descriptions are the job's own."""
 
     def method(self: "Runner", /, *arguments: Settings.args, **settings: Settings.kwargs) -> Any:
         return self.submit(job(*arguments, **settings))
 
-    method.__doc__ = f"Submit a `{job.__name__}` with these settings, and return its `{outcome.__name__}`."
-    return method
+    summary = (inspect.getdoc(job) or "").partition("\n\nParameters")[0]
+    method.__name__ = job.__name__.lower()
+    method.__qualname__ = f"Runner.{method.__name__}"
+    method.__annotations__ = {"return": outcome}
+    method.__doc__ = f"{summary}\n\nReturns\n-------\n{outcome.__name__}\n    The result of the `{job.__name__}` job."
+    return public(job)(takes_settings_of(job)(method))
 
 
 class Runner(ABC):
@@ -47,8 +54,20 @@ class Runner(ABC):
     run = _shortcut(Run, RunResult)
     select = _shortcut(Select, SelectResult)
 
+    @public()
     def predict(self, model: Model | RunResult) -> Predictions:
-        """Score the rows that the sites offer for it."""
+        """Score the sites' rows with a stored model. A deployed site scores the table that its policy names.
+
+        Parameters
+        ----------
+        model : Model or RunResult
+            A trained model, or the result of a run, whose chosen model is used.
+
+        Returns
+        -------
+        Predictions
+            The ID and the score of each row.
+        """
         return self.submit(Predict(model=(model.model if isinstance(model, RunResult) else model).name))
 
     @overload
@@ -63,12 +82,27 @@ class Runner(ABC):
     def submit(self, job: Job) -> Result: ...
     @overload
     def submit(self, job: Predict) -> Predictions: ...
+    @public(SHARED)
     def submit(self, job: Job | Predict) -> Any:
-        """Run a job, and return its result."""
+        """Run a job, wait for it to finish, and return its result."""
         return self._run(job)
 
+    @public()
     def save(self, result: Result, out: str | os.PathLike[str]) -> runs.RunFolder:
-        """Write a new run folder, with the report and the review sheet if the result has a ranking."""
+        """Write a result to a new run folder. A result with a ranking also gets a report and a review sheet.
+
+        Parameters
+        ----------
+        result : RankResult, TrainResult, RunResult or SelectResult
+            A result that this object returned.
+        out : path
+            The folder to write. It must be new or empty.
+
+        Returns
+        -------
+        RunFolder
+            The folder, as `load` would open it.
+        """
         if (job := next((job for job, each in self._history if each is result), None)) is None:
             raise ColonnadeError("this result did not come from these sites; save it with the object that returned it")
         runs.write(Path(out), run := runs.RunFolder(self._origin, job, result, Path(out)), self._models)
@@ -81,6 +115,7 @@ class Runner(ABC):
     def _run(self, job: Job | Predict) -> Any: ...
 
     def _received(self, job: Job | Predict, result: Any) -> Any:
+        """Decrypt the result of a prediction. Remember the job of any other result, which `save` needs."""
         if isinstance(result, SealedScores):
             return unseal(result, self._analyst)
         if isinstance(job, Job):

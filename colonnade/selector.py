@@ -1,4 +1,4 @@
-"""Colonnade's ranking as a scikit-learn selector, for one table in one place."""
+"""Colonnade's ranking as a scikit-learn feature selector, for a single table and no sites."""
 
 from collections.abc import Callable
 from numbers import Integral
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from colonnade.files.sources import source_of
 from coordinator.api.jobs import Criterion, Rank, Task
+from coordinator.api.signatures import public
 from optimizer.arrays import Codes, Floats, Indices, Integers
 from optimizer.information.criteria import CRITERIA
 from optimizer.information.estimators import BIT, information_among, mutual_information
@@ -30,11 +31,29 @@ from site_agent.rows.labels import Labels
 _COLUMNS_AT_ONCE = 16  # A cache line of float32.
 
 
+@public(Rank)
 class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keeps the top `k` features. The settings are those of `Rank`, and `corrected=False` is the plain estimator.
+    """Select the top `k` features by mutual information, penalising redundancy.
 
-    Missing values are a bin of their own, and a DataFrame may hold text. After `fit`, `order_` has the picked columns'
-    positions, best first, `scores_` and `redundancy_` have their figures in bits, and `relevance_` has every column's.
+    Missing values get a bin of their own, and a DataFrame may have text columns.
+
+    Parameters
+    ----------
+    k : int
+        The number of features to select.
+    corrected : bool
+        Whether to subtract the mutual information that is expected by chance. False gives the plain estimate.
+
+    Attributes
+    ----------
+    order_ : ndarray of shape (k,)
+        The positions of the selected columns, best first.
+    scores_ : ndarray of shape (k,)
+        Their scores under the criterion, in bits.
+    redundancy_ : ndarray of shape (k,)
+        Their redundancy with the columns selected before them, in bits.
+    relevance_ : ndarray of shape (n_features_in_,)
+        The mutual information between each column and the label, in bits.
     """
 
     order_: Indices
@@ -51,6 +70,15 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.k, self.criterion, self.corrected, self.bins, self.task = k, criterion, corrected, bins, task
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Rank the columns of `X`, and return this selector.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The features, which may have missing values.
+        y : array of shape (n_samples,)
+            The label, which may not.
+        """
         try:
             if not isinstance(self.k, Integral) or self.k < 1:
                 raise ColonnadeError("k must be a whole number, 1 or more")
@@ -67,11 +95,18 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        """A frame with dates gives objects, since NumPy has no type for both dates and numbers."""
+        """Return the selected columns of `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            A DataFrame with dates gives an array of objects, since NumPy has no type for both dates and numbers.
+        """
         mixed = isinstance(X, pd.DataFrame) and any(kind.kind in "mM" for kind in X.dtypes)
         return super().transform(X.astype(object) if mixed else X)
 
     def _reader(self, X: Any, y: Any) -> tuple[Callable[[slice], list[Column]], Any]:
+        """Validate the input, and return a function that reads a slice of the columns, and `y` as an array."""
         if not hasattr(X, "__arrow_c_stream__"):
             X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
             return lambda part: [*map(finite, _transposed(X[:, part]))], y
@@ -79,7 +114,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, y := column_or_1d(y, warn=True))
         cells = source_of(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
         assert isinstance(cells, pa.Table)
-        # Every column must keep its position, even one whose name the reader would pass over.
+        # Rename the columns so that each keeps its position, even one that the reader would skip for its name.
         names = [f"{name} ({k + 1})" for k, name in enumerate(cells.column_names)]
         table = open_table(cells.rename_columns([name.lstrip("_") for name in names]), "", "", ParseOptions())
         if table.unreadable:
@@ -99,7 +134,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _transposed(block: Floats) -> Floats:
-    """By way of a compact copy: NumPy would otherwise walk the whole table once for each column."""
+    """Transpose through a compact copy. NumPy would otherwise traverse the whole table once for each column."""
     return np.ascontiguousarray(block.copy("K").T)
 
 
@@ -109,7 +144,7 @@ def _label_codes(job: Rank, y: Any) -> Codes:
         raise ColonnadeError("y has missing values; remove those rows")
     labels, rows = Labels.parse("y", cells, ParseOptions(decimal=".")), np.arange(len(y))
     if len(np.unique(labels.values)) < 2:
-        raise ColonnadeError("y has one class or one value, so nothing can be relevant to it")
+        raise ColonnadeError("y has one class or one value, so no feature can be relevant to it")
     return labels.codes(rows, labels.are_classes("y", rows, job.classes), job.bins)
 
 

@@ -1,4 +1,4 @@
-"""A federation rehearsed on the user's own tables."""
+"""Simulated sites, which run the real protocol on the user's own tables."""
 
 import atexit
 import os
@@ -15,12 +15,14 @@ from colonnade.engines.actors import ray_transport
 from colonnade.engines.hosting import InlineTransport
 from colonnade.files.runs import SiteFiles
 from colonnade.files.sources import Id, Sources, by_site, for_site, source_of
+from colonnade.parameters import SHARED
 from colonnade.predictions import Predictions
 from colonnade.runner import Runner
 from coordinator.api.jobs import Job, Predict
 from coordinator.api.model import Model
 from coordinator.api.progress import Progress, quiet
 from coordinator.api.results import RunResult
+from coordinator.api.signatures import public
 from coordinator.execute import execute
 from coordinator.sites import Transport
 from protocol.crypto.handshake import Identity
@@ -29,11 +31,27 @@ from site_agent.governance.policy import Policy
 from site_agent.governance.policy_files import Settings, id_of, simulation_keys, with_keys
 
 
+@public(SHARED)
 class Simulation(Runner):
-    """One site for each table. The sites start with the first job, and keep their tables and bins until `close`.
+    """A simulated federation, with one site for each table.
 
-    `id` is one for all sites, or a dict by site. With the Ray engine, a file is opened only by its own site's
-    process, and again if it changes. The sites store their models under `models`, or else in a temporary folder.
+    The sites start with the first job. They keep their tables and bins until `close` is called or a `with` block ends.
+    A file is read again if it changes.
+
+    Parameters
+    ----------
+    sites : list or dict of tables
+        Each table is a path, a pandas or Polars DataFrame, or an Arrow table. A dict's keys name the sites. In a list,
+        a file's site is named after its stem, and the others are site1, site2 and so on.
+    id : str, list of str or dict
+        The column or columns that match rows across the sites. A dict gives them by site, with "*" for the rest.
+    engine : {"ray", "inline"}
+        With "ray", each site has its own process, and only that process opens its file. With "inline", all the sites
+        run in this process, which starts faster.
+    policy : path or dict
+        The sites' disclosure rules and parse options: a policy file in TOML, or a dict with the same keys.
+    models : path
+        The folder in which the sites store their models, such as `RunFolder.models`. By default it is temporary.
     """
 
     def __init__(
@@ -78,8 +96,21 @@ class Simulation(Runner):
         self._start()
         return self
 
+    @public(Runner.predict)
     def predict(self, model: Model | RunResult, rows: Sources | None = None) -> Predictions:
-        """Score `rows`, which are named like the sites, or else the sites' own."""
+        """Score rows with a stored model.
+
+        Parameters
+        ----------
+        rows : list or dict of tables
+            The rows to score, in the same form as `sites` and with the same site names. By default, the sites' own
+            tables are scored.
+
+        Returns
+        -------
+        Predictions
+            The ID and the score of each row.
+        """
         if rows is None:
             return super().predict(model)
         settings: dict[str, Any] = vars(self._files) | {
@@ -91,7 +122,7 @@ class Simulation(Runner):
             return sites.predict(model)
 
     def close(self) -> None:
-        """Stop the sites, and Ray if it was started for them. Another job would start them again."""
+        """Stop the sites, and stop Ray if it was started for them. A later job starts them again."""
         self.transport = None
         self._running.close()
         self._policies = {name: replace(policy, loaded={}) for name, policy in self._policies.items()}
@@ -102,11 +133,12 @@ class Simulation(Runner):
         elif self.transport is None:
             self._progress("Starting the sites", 0, 0)
             self.transport = self._running.enter_context(ray_transport(self._policies, self._analyst.public_key))
-            atexit.register(weakref.finalize(self, self._running.close))  # Now, so that it comes before Ray's own.
+            # Exit handlers run in reverse order, so registering this after Ray starts makes it run before Ray's.
+            atexit.register(weakref.finalize(self, self._running.close))
         return self.transport
 
     def _run(self, job: Job | Predict) -> Any:
-        """The policy counts afresh for each job."""
+        """Simulated sites keep no ledger, so the policy's limits apply to each job separately."""
         if not isinstance(job, Predict):
             simulation_keys(self._files.policy, sites=self._policies)
         return self._received(job, execute(job, self._start(), self._progress))

@@ -1,4 +1,4 @@
-"""Looks for what would stop a job, before there is one. Each failure comes with its remedy."""
+"""Finds what would stop a job in a deployment, without running one. Each failure says how to fix it."""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -11,18 +11,20 @@ from typing import Literal
 from colonnade.deployed.connection import Connection
 from colonnade.deployed.deployment import Deployment
 from colonnade.display import count
-from coordinator.api.jobs import Check
+from colonnade.parameters import SHARED
+from coordinator.api.jobs import Check, Job
 from coordinator.api.progress import Progress, quiet
 from coordinator.api.results import CheckResult
+from coordinator.api.signatures import public
 from protocol import service_pb2
 from protocol.crypto import certificates
 from protocol.errors import ColonnadeError
 from protocol.transport import calls
 from protocol.transport.roster import Member, Party
 
-_SECONDS_FOR_SITES = 10  # They may be starting, or between two attempts to dial.
+_SECONDS_FOR_SITES = 10  # Sites may be starting, or waiting between two attempts to connect.
 _DAYS_OF_NOTICE = 30
-_LOW_OVERLAP = 0.5  # Of the smallest table.
+_LOW_OVERLAP = 0.5  # The share of the smallest table below which the shared rows get a warning.
 
 Site = service_pb2.Overview.Site
 
@@ -34,6 +36,7 @@ class Finding:
     detail: str
 
 
+@public(SHARED, Job)
 def check(
     federation: str,
     key: str,
@@ -43,7 +46,22 @@ def check(
     policy: str | None = None,
     progress: Progress = quiet,
 ) -> list[Finding]:
-    """With a `policy`, it checks that site's table too. With an analyst's key, it checks labels and overlap."""
+    """Check a deployment's certificates, connections and versions.
+
+    With an analyst's key, it also checks the labels and the overlap of the sites' IDs.
+
+    Parameters
+    ----------
+    label : str
+        The label to check. By default, the labels that the sites' policies name.
+    policy : path
+        At a site, its policy file. The policy and its table are then checked too.
+
+    Returns
+    -------
+    list of Finding
+        Each has a `verdict` ("ok", "warn", "FAIL" or "skip"), a `subject` and a `detail`.
+    """
     return list(_examine(federation, key, label, holdout, policy, progress))
 
 
@@ -89,7 +107,7 @@ def _certificate(party: Party) -> Finding:
 
 
 def _own_site(file: str) -> Iterator[Finding]:
-    """Read every offered column, as a job would."""
+    """Check a site's policy, and read every offered column as a job would."""
     from protocol.patterns import matching
     from site_agent.governance.ledger import Ledger
     from site_agent.governance.policy_files import read_policy
@@ -134,7 +152,7 @@ def _connections(member: Member, progress: Progress) -> Generator[Finding, None,
     yield _connected("coordinator", f"answers at {member.roster.address}", overview.release)
     for site in overview.sites:
         if site.absence:
-            # An operator checks before the others are up, and cannot start them.
+            # Only a warning for operators, who may run the check before the other sites are up.
             verdict: Literal["FAIL", "warn"] = "FAIL" if member.party.role == "analyst" else "warn"
             yield Finding(verdict, f"site {site.name}", f"not connected: {site.absence}")
         else:
@@ -152,10 +170,13 @@ def _connected(subject: str, state: str, release: str) -> Finding:
 
 
 def _named_labels(sites: Sequence[Site]) -> list[str]:
-    """Those that every site names or, if there are none, all that any does, to show who refuses them."""
-    spellings = {label.casefold(): label for site in sites for label in site.labels}
-    common = set(spellings).intersection(*({*map(str.casefold, site.labels)} for site in sites if site.labels))
-    return [spellings[label] for label in sorted(common or spellings)]
+    """Return the labels that every site names.
+
+    If there are none, return all that any site names, so that the check shows which sites refuse them.
+    """
+    by_folded_name = {label.casefold(): label for site in sites for label in site.labels}
+    common = set(by_folded_name).intersection(*({*map(str.casefold, site.labels)} for site in sites if site.labels))
+    return [by_folded_name[label] for label in sorted(common or by_folded_name)]
 
 
 def _rows(deployment: Deployment, job: Check) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""A real federation, as an analyst sees it: jobs go to the coordinator, and only results come back."""
+"""An analyst's client for a deployed federation. It sends jobs to the coordinator, and gets only results back."""
 
 import os
 import secrets
@@ -9,9 +9,11 @@ from typing import Any
 from colonnade.deployed.connection import Connection, UnreachableError
 from colonnade.files.runs import FederationFiles
 from colonnade.files.sources import Id
+from colonnade.parameters import SHARED
 from colonnade.runner import Runner
 from coordinator.api.jobs import Job, Predict
 from coordinator.api.progress import Progress, quiet
+from coordinator.api.signatures import public
 from coordinator.service import submissions
 from coordinator.service.submissions import Delivery, JobStatus, Submission
 from protocol import service_pb2
@@ -20,14 +22,22 @@ from protocol.transport import calls
 from protocol.transport.roster import Member
 from site_agent.governance.policy_files import id_of
 
-_SHORT, _LONG = 60, 900  # Seconds for a call: with a status, and with a whole job or result.
+# Timeouts in seconds: for a call that carries a status, and for one that carries a job or a result.
+_SHORT, _LONG = 60, 900
 
 
+@public(SHARED)
 class Deployment(Runner):
-    """Jobs run at the coordinator, so they outlive this object and the program that holds it.
+    """An analyst's connection to deployed sites, through their coordinator.
 
-    `id` is the ID column that you expect. A site whose policy names another refuses the job.
-    The coordinator's own key may list and cancel everyone's jobs, and no more.
+    Jobs run at the coordinator, so they continue after this object is closed or your program ends. With the
+    coordinator's own key, you can list and cancel everyone's jobs, but do nothing else.
+
+    Parameters
+    ----------
+    id : str or list of str
+        The ID column or columns that you expect. A site whose policy names another refuses the job. By default, each
+        site uses the one in its policy.
     """
 
     def __init__(
@@ -44,22 +54,32 @@ class Deployment(Runner):
         super().__init__(member.identity, FederationFiles(str(federation), str(key), self._id).absolute())
 
     def close(self) -> None:
+        """Close the connection. Jobs that were started continue at the coordinator."""
         self._connection.close()
 
+    @public(SHARED)
     def start(self, job: Job | Predict) -> str:
-        """Queue a job, and return its name."""
+        """Queue a job without waiting for it, and return its name, which `fetch` and `cancel` take."""
         name = secrets.token_hex(5)
         document = submissions.encode(Submission.of(name, job, self._id))
         if len(document) > submissions.MAX_JOB_BYTES:
             raise ColonnadeError(submissions.TOO_LARGE)
         return self._connection.call("Submit", lambda: calls.pieces(document), _status, _LONG).name
 
+    @public()
     def fetch(self, name: str) -> Any:
-        """Wait for a job, and return its result."""
+        """Wait for a job to finish, and return its result.
+
+        Parameters
+        ----------
+        name : str
+            The job's name, from `start` or `jobs`.
+        """
         return self.collect(name)[1]
 
+    @public(fetch)
     def collect(self, name: str) -> tuple[Submission, Any]:
-        """Wait for a job, and return what was asked and its result."""
+        """Wait for a job to finish, and return both the submitted job and its result."""
         asked = _named(name)
         try:
             while not (status := self._connection.call("Watch", lambda: asked, self._follow, _SHORT)).ended:
@@ -73,11 +93,12 @@ class Deployment(Runner):
         return delivery.submission, self._received(delivery.submission.content(), delivery.content())
 
     def jobs(self) -> list[JobStatus]:
-        """Oldest first."""
+        """Return the status of each of your jobs, oldest first."""
         return self._connection.call("List", service_pb2.Nothing, lambda found: [*map(_status, found)], _SHORT)
 
+    @public(fetch)
     def cancel(self, name: str) -> JobStatus:
-        """A job that has ended stays as it is."""
+        """Cancel a queued or running job, and return its status. A job that has already ended is not changed."""
         asked = _named(name)
         return self._connection.call("Cancel", lambda: asked, _status, _SHORT)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cryptography import x509
 
+from coordinator.api.signatures import public
 from protocol.crypto import certificates
 from protocol.crypto.handshake import Identity
 from protocol.errors import ColonnadeError
@@ -15,8 +16,26 @@ from protocol.host import storage
 from protocol.transport.roster import MAX_NAME
 
 
+@public()
 def create_identity(name: str, out: str | os.PathLike[str], days: float = 730) -> tuple[Path, Path, x509.Certificate]:
-    """Return the key's file, the certificate's, and the certificate. Both appear or neither, and none is replaced."""
+    """Write a new private key and its certificate, as NAME.key and NAME.crt.
+
+    Either both files are written or neither is, and an existing file is never replaced.
+
+    Parameters
+    ----------
+    name : str
+        The party's name, such as "bank".
+    out : path
+        The folder for the two files.
+    days : float
+        The number of days for which the certificate is valid.
+
+    Returns
+    -------
+    tuple of (Path, Path, Certificate)
+        The key's file, the certificate's file, and the certificate.
+    """
     if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > MAX_NAME:
         raise ColonnadeError(f"{name!r} cannot name a file; use up to {MAX_NAME} letters, digits, - and _")
     folder, identity = Path(out), Identity.fresh(name)

@@ -1,4 +1,4 @@
-"""The deployed parties: the coordinator, and a site as its operator sees it. Both log through `logging`."""
+"""Runs the coordinator or a site of a deployed federation. Both log through the `logging` module."""
 
 import asyncio
 import os
@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from colonnade.parameters import SHARED
+from coordinator.api.signatures import public
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 from protocol.host.cores import without_spinning
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from site_agent.governance.ledger import Ledger, Pending
 
 
+@public(SHARED)
 def serve(
     federation: str | os.PathLike[str],
     key: str | os.PathLike[str],
@@ -28,22 +31,45 @@ def serve(
     wait: float = 120,
     step_limit: float = 3600,
 ) -> NoReturn:
-    """Run the coordinator until the process ends. It gives an absent site `wait` seconds, and a step `step_limit`."""
+    """Run the coordinator until the process ends.
+
+    Parameters
+    ----------
+    listen : str
+        The HOST:PORT to listen on. By default, the federation's port on every interface or, if the federation's address
+        is a loopback one, that address alone.
+    state : path
+        The folder in which the coordinator keeps its jobs. By default it is beside the key, as hub.state for hub.key.
+    wait : float
+        The seconds to wait for a site that is not connected.
+    step_limit : float
+        The seconds allowed for one answer from a site, or for one solve.
+    """
     member = Member.read(federation, key, "coordinator")
     address = Address.parse(listen) if listen else member.roster.address.for_listening()
-    from coordinator.service import server  # Only now, so that a mistake shows at once.
+    from coordinator.service import server  # Imported late, so that a mistake above is reported at once.
     from coordinator.service.connections import Timeouts
 
     folder = Path(state or Path(key).with_name(f"{Path(key).stem}.state"))
     asyncio.run(server.serve(member, address, folder, Timeouts(wait, step_limit)))
 
 
+@public()
 class Site:
+    """A deployed site, for its operator to run, approve requests at, and audit.
+
+    Parameters
+    ----------
+    policy : path
+        The site's policy file, which names its table and the columns that it offers.
+    """
+
     def __init__(self, policy: str | os.PathLike[str]) -> None:
         self._file = os.fspath(policy)
 
+    @public(SHARED)
     def serve(self, federation: str | os.PathLike[str], key: str | os.PathLike[str]) -> NoReturn:
-        """Answer the coordinator until the process ends."""
+        """Connect to the coordinator, and answer its requests within the policy until the process ends."""
         member, policy = Member.read(federation, key, "site"), read_policy(self._file)
         if not policy.data.exists():
             raise ColonnadeError(f"there is no file {policy.data}; check data in the policy")
@@ -61,14 +87,33 @@ class Site:
             ).attend()
 
     def pending(self) -> list["Pending"]:
-        """The refused requests that can be approved."""
+        """Return the requests that the site has refused and that you can approve."""
         return self._ledger().pending()
 
-    def approve(self, numbers: Collection[int]) -> list["Pending"]:
-        return self._ledger().approve(numbers)
+    @public()
+    def approve(self, numbers: int | Collection[int]) -> list["Pending"]:
+        """Approve pending requests, and return them. The site does not need a restart.
 
+        Parameters
+        ----------
+        numbers : int or list of int
+            The `number` of each request, as `pending` gives it.
+        """
+        return self._ledger().approve(numbers if isinstance(numbers, Collection) else [numbers])
+
+    @public()
     def audit(self, since: datetime | None = None, job: str | None = None, analyst: str | None = None) -> audit.Summary:
-        """What has left the site. `since` is in UTC."""
+        """Summarise the audit log: what has left the site, for whom, and about which columns.
+
+        Parameters
+        ----------
+        since : datetime
+            Count only replies from this time on, in UTC.
+        job : str
+            Count only the job with this name.
+        analyst : str
+            Count only this analyst's jobs.
+        """
         return audit.summarise(self._state(), since.isoformat() if since else "", job, analyst)
 
     def _ledger(self) -> "Ledger":

@@ -13,11 +13,21 @@ from colonnade.display.drawing import BLUE, GREY, MOST_BARS, ORANGE, Panel, bars
 from colonnade.display.selection import label
 from colonnade.display.text import METRICS, number
 from coordinator.api.answers import Selection
+from coordinator.api.signatures import public
 from coordinator.selection.units import format_amount
 
 
+@public()
 def draw(selection: Selection, path: str | os.PathLike[str]) -> None:
-    """Save the chart at `path`, whose suffix chooses the file format."""
+    """Draw a selection, and the answers to its what-if questions, to a file.
+
+    Parameters
+    ----------
+    selection : Selection
+        What `select` returned, or the `selection` of a run's result.
+    path : path
+        The file to write or overwrite. Its suffix chooses the format: .svg, .png or .pdf.
+    """
     panels = list(Panels(selection).all())
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)

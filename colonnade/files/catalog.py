@@ -1,4 +1,4 @@
-"""Reads a catalog: a table with one row for each way of having a feature."""
+"""Reads a catalog: a table with one row for each variant of each feature."""
 
 import difflib
 import math
@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colonnade.files.sources import Source, source_of
+from colonnade.parameters import SHARED
 from coordinator.api.budget import Variant
+from coordinator.api.signatures import public
 from coordinator.selection.units import unit_named
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy_files import Settings, parse_options
@@ -26,8 +28,18 @@ _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x"], True) | dic
 )
 
 
+@public(SHARED)
 def read_catalog(table: Source, policy: Settings | None = None) -> list[Variant]:
-    """Every column of amounts besides the fixed ones is a resource. Other columns are remarks."""
+    """Read a catalog of features and their costs.
+
+    The column `feature` is required, and `variant`, `gain`, `required`, `excluded`, `requires` and `quantise` are
+    optional. Every other column of amounts is a resource. The remaining columns are remarks, and are ignored.
+
+    Returns
+    -------
+    list of Variant
+        One for each row, to pass to `Budget`.
+    """
     parsing = parse_options(policy)
     try:
         return _read(source_of(table), parsing)
@@ -42,9 +54,11 @@ def _read(source: Path | pa.Table, parsing: ParseOptions) -> list[Variant]:
     words = {role: table.text(name).to_pylist() if name else [""] * table.rows for role, name in fixed.items()}
     absent = [role for role, name in fixed.items() if not name]
     for name in (name for name in table.names if name not in fixed.values()):
-        # As a remark or a resource, it would drop a condition without a word.
+        # A misspelt fixed column would be read as a remark or a resource, and its condition silently lost.
         if close := difflib.get_close_matches(name.casefold().partition("(")[0].strip(), absent, 1, 0.85):
-            raise ColonnadeError(f"column {name!r} is nearly {close[0]!r}; name it exactly so, or quite otherwise")
+            raise ColonnadeError(
+                f"column {name!r} is nearly {close[0]!r}; correct its name or, if it means something else, rename it"
+            )
     if "" in words["feature"]:
         raise ColonnadeError(f"row {words['feature'].index('') + 1} has no feature; name it, or remove the row")
 
@@ -54,7 +68,7 @@ def _read(source: Path | pa.Table, parsing: ParseOptions) -> list[Variant]:
     gains, bits = (amounts(fixed[role]) or [None] * table.rows for role in ("gain", "quantise"))
     costs = {name: found for name in table.names if name not in fixed.values() and (found := amounts(name))}
     required, excluded = (_truths(role, words[role], words["feature"]) for role in ("required", "excluded"))
-    totals = (
+    ends_with_totals = (
         table.rows > 2
         and words["feature"][-1].casefold() == "total"
         and bool(costs)
@@ -71,12 +85,15 @@ def _read(source: Path | pa.Table, parsing: ParseOptions) -> list[Variant]:
             excluded=excluded[row],
             quantise=int(bits[row]) if bits[row] and not bits[row] % 1 else bits[row],
         )
-        for row, feature in enumerate(words["feature"][: table.rows - totals])
+        for row, feature in enumerate(words["feature"][:-1] if ends_with_totals else words["feature"])
     ]
 
 
 def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list[Any] | None:
-    """Numbers, text such as "1.5 GB", and None for a gap. None for a column of remarks, unless `strict`."""
+    """Return a column's amounts: numbers, text with a unit such as "1.5 GB", and None for a missing value.
+
+    For a column of remarks, return None, or raise an error if `strict`.
+    """
     cells = words_of(table.text(name), table.parsing)
     parts = pc.extract_regex(cells, _WITH_UNIT)
     known = [] if strict else [unit for unit in parts.field("unit").unique().to_pylist() if unit and unit_named(unit)]
@@ -97,7 +114,7 @@ def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list
 
 
 def _adds_up(costs: list[Any]) -> bool:
-    """Whether the last could be the sum of the others."""
+    """Whether the last cost could be the sum of the others, as in a row of totals."""
     plain = [cost or 0.0 for cost in costs if not isinstance(cost, str)]
     return costs[-1] is None or len(plain) < len(costs) or math.isclose(sum(plain[:-1]), plain[-1], rel_tol=1e-6)
 

@@ -1,4 +1,7 @@
-"""How a site would read its table, and what it would offer. This is for its operator alone, so it may show values."""
+"""Shows how a site would read its table, and what it would offer.
+
+The output is for the site's own operator, so it may include values.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +12,10 @@ import pyarrow.compute as pc
 
 from colonnade.display.text import count, listed
 from colonnade.files.sources import Id, Source, source_of
+from colonnade.parameters import SHARED
+from coordinator.api.signatures import public
 from coordinator.api.tabular import Tabular
+from coordinator.api.validation import as_names
 from protocol.errors import ColonnadeError
 from protocol.host import settings
 from protocol.patterns import matching
@@ -27,11 +33,11 @@ from site_agent.rows.labels import Labels, labelled
 class Inspected:
     name: str
     kind: str
-    """id, number, date, duration, text, nested or unclear"""
+    """One of id, number, date, duration, text, nested and unclear."""
     missing: int
     distinct: int
     role: str
-    """id, label, offered or withheld"""
+    """One of id, label, offered and withheld."""
     detail: str
 
 
@@ -43,9 +49,10 @@ class Inspection(Tabular):
     layout: str
     columns: Sequence[Inspected]
     problems: Sequence[str]
-    """What would stop a job."""
+    """The errors that would stop a job."""
 
 
+@public(SHARED)
 def inspect(
     table: Source | None = None,
     *,
@@ -57,57 +64,81 @@ def inspect(
     date_format: str | None = None,
     policy: Settings | None = None,
 ) -> Inspection:
-    """`policy` is a simulation's or a deployed site's. The latter names the table, the ID, the labels and the offer.
+    """Report how each column of a table is read, and whether it would be offered. Nothing leaves this machine.
 
-    `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
+    Parameters
+    ----------
+    id : str or list of str
+        The ID column or columns. By default, those in a deployed site's policy, or else "id".
+    label : str
+        A column to read as a label. By default, the labels in a deployed site's policy.
+    policy : path or dict
+        A simulation's policy, or a deployed site's policy file. The latter also names the ID, the labels, the offered
+        columns and the table, so `table` may be left out.
+
+    Returns
+    -------
+    Inspection
+        A row for each column, and the problems that would stop a job.
     """
-    terms, label = _terms(table, id, policy), None if label is None else str(label)
-    parsing = overridden(terms.parsing, header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    site_policy, label = _site_policy(table, id, policy), None if label is None else str(label)
+    parsing = overridden(
+        site_policy.parsing, as_names(header), encoding=encoding, skip_rows=skip_rows, date_format=date_format
+    )
     try:
-        opened, problems = open_table(terms.data, terms.id, "name the ID column with --id", parsing), list[str]()
+        opened, problems = (
+            open_table(site_policy.data, site_policy.id, "name the ID column with --id", parsing),
+            list[str](),
+        )
     except NoKeyError as error:
-        # A table that is yet to be split needs no ID.
-        opened, problems = open_table(terms.data, "", "", parsing), [str(error)] * bool(id is not None or terms.state)
-    if opened.key(terms.id) is None and not problems:
+        # A missing ID is no problem in a table that has yet to be split.
+        opened = open_table(site_policy.data, "", "", parsing)
+        problems = [str(error)] if id is not None or site_policy.state else []
+    if opened.key(site_policy.id) is None and not problems:
         opened = replace(
             opened,
-            layout=f"{opened.layout}. It has no {terms.id!r}: give --id, or let `split` number the rows",
+            layout=f"{opened.layout}. It has no {site_policy.id!r}: give --id, or let `split` number the rows",
         )
-    labels = named([label], opened.names) if label else matching(terms.labels, opened.names)
+    labels = named([label], opened.names) if label else matching(site_policy.labels, opened.names)
     if label and not labels:
         problems.append(f"there is no column {label!r}; check --label")
-    roles = dict.fromkeys(terms.offered(opened.names), "offered") | dict.fromkeys(labels, "label")
-    roles |= dict.fromkeys(opened.key(terms.id) or (), "id")
+    roles = dict.fromkeys(site_policy.offered(opened.names), "offered") | dict.fromkeys(labels, "label")
+    roles |= dict.fromkeys(opened.key(site_policy.id) or (), "id")
     columns = []
     for name in opened.names:
         role = roles.get(name, "withheld")
         try:
-            columns.append(_id(opened, name, terms) if role == "id" else _column(opened, name, role, terms.rules))
+            columns.append(
+                _id(opened, name, site_policy) if role == "id" else _column(opened, name, role, site_policy.rules)
+            )
         except ColonnadeError as error:
             columns.append(Inspected(name, "unclear", 0, 0, role, str(error)))
-            problems += [str(error)] * (role != "withheld" and str(error) not in problems)
+            if role != "withheld" and str(error) not in problems:
+                problems.append(str(error))
     columns += [Inspected(name, "nested", 0, 0, "withheld", "lists, structs or bytes") for name in opened.unreadable]
     return Inspection(opened.rows, opened.layout, columns, problems)
 
 
-def _terms(table: Source | None, id: Id | None, policy: Settings | None) -> Policy:
+def _site_policy(table: Source | None, id: Id | None, policy: Settings | None) -> Policy:
     source = None if table is None else source_of(table)
     if (
         policy
         and not isinstance(policy, Mapping)
         and "data" in settings.read_toml(Path(policy), f"the policy {policy}")
     ):
-        terms = read_policy(policy)
+        site_policy = read_policy(policy)
     elif source is None:
-        raise ColonnadeError("name a table, or a deployed site's --policy")
+        raise ColonnadeError("give a table to inspect, or a deployed site's policy with --policy")
     else:
         site = stem_of(source) if isinstance(source, Path) else ""
-        terms = with_keys(Policy(source, "id", []), simulation_keys(policy, site))
-    return replace(terms, data=terms.data if source is None else source, id=terms.id if id is None else id_of(id))
+        site_policy = with_keys(Policy(source, "id", []), simulation_keys(policy, site))
+    return replace(
+        site_policy, data=site_policy.data if source is None else source, id=site_policy.id if id is None else id_of(id)
+    )
 
 
-def _id(table: Table, name: str, terms: Policy) -> Inspected:
-    table.ids(terms.id)
+def _id(table: Table, name: str, site_policy: Policy) -> Inspected:
+    table.ids(site_policy.id)
     cells = table.keys(name)
     present = cells.filter(pc.not_equal(cells, ""))
     form = form_of(present, 1)
@@ -118,8 +149,8 @@ def _id(table: Table, name: str, terms: Policy) -> Inspected:
 
 def _column(table: Table, name: str, role: str, rules: Rules) -> Inspected:
     [column] = table.read([name])
-    gaps = is_missing(column)
-    present = column[np.flatnonzero(~gaps)]
+    missing = is_missing(column)
+    present = column[np.flatnonzero(~missing)]
     distinct = len(np.unique(present.codes if isinstance(present, Text) else present))
     dated = distinct and not isinstance(column, Text) and holds_dates(table.load([name])[0], table.parsing)
     kind = "text" if isinstance(column, Text) else "date" if dated else "number"
@@ -131,12 +162,12 @@ def _column(table: Table, name: str, role: str, rules: Rules) -> Inspected:
         cells = table.text(name)
         labels = Labels.parse(name, cells.filter(known := labelled(name, cells, table.parsing)), table.parsing)
         classes = labels.are_classes(name, np.arange(len(labels.values)), None)
-        gaps, distinct = ~known, len(np.unique(labels.values))
+        missing, distinct = ~known, len(np.unique(labels.values))
         remarks.append(f"{distinct} classes" if classes else "a number to predict")
     elif role == "offered":
         width = len(Encoding.fit(column, rules).terms)
         remarks.append(count(width, "model column") if width else "too constant or too varied for a model (min_count)")
-    return Inspected(name, kind, int(gaps.sum()), distinct, role, "; ".join(remarks))
+    return Inspected(name, kind, int(missing.sum()), distinct, role, "; ".join(remarks))
 
 
 def _range(present: Column, kind: str) -> str:

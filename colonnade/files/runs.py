@@ -1,4 +1,4 @@
-"""Run folders: where the sites were, what was asked, and what came back."""
+"""Run folders, which record where the sites were, the job, and its result."""
 
 import json
 import os
@@ -6,13 +6,15 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from colonnade import display
 from colonnade.files.folders import new_folder
-from coordinator.api.jobs import Job, Rank, Run
+from coordinator.api.budget import Budget
+from coordinator.api.jobs import Auto, Criterion, Estimator, Job, Loss, Rank, Run, Task
 from coordinator.api.model import Model
 from coordinator.api.results import RankResult, RunResult
+from coordinator.api.signatures import public, takes_settings_of
 from coordinator.service.submissions import COMMANDS
 from protocol.errors import ColonnadeError
 from protocol.host.storage import rebuild
@@ -26,7 +28,7 @@ REPORT, _MODELS = "report.html", "models"
 
 @dataclass(frozen=True)
 class SiteFiles:
-    """The arguments of a simulation. There are no files where its sites were tables in memory."""
+    """The arguments of a simulation. `sites` is empty if its tables were in memory."""
 
     sites: Sequence[str] | Mapping[str, str]
     id: str | Mapping[str, str] = "id"
@@ -42,7 +44,7 @@ class SiteFiles:
 
 @dataclass(frozen=True)
 class FederationFiles:
-    """The arguments of a deployment. The key is named, never copied."""
+    """The arguments of a deployment. Only the path of the key is recorded, never the key itself."""
 
     federation: str
     key: str
@@ -52,9 +54,46 @@ class FederationFiles:
         return FederationFiles(str(Path(self.federation).absolute()), str(Path(self.key).absolute()), self.id)
 
 
+class RunChanges(TypedDict, total=False):
+    """The keywords of `RunFolder.pruning`, for type checkers. They are the fields of `Run`, all optional."""
+
+    label: str
+    holdout: float
+    task: Task | None
+    group: str | None
+    date: str | None
+    cutoff: str | None
+    loss: Loss | None
+    l1: float | Auto
+    l2: float | Auto | None
+    max_rounds: int
+    estimator: Estimator
+    bins: int
+    top: int
+    criterion: Criterion
+    keep: Sequence[str]
+    drop: Sequence[str]
+    copies: bool
+    baseline: Sequence[str]
+    splines: bool
+    budget: Budget | None
+
+
 @dataclass(frozen=True)
 class RunFolder:
-    """What a run folder records."""
+    """A saved job and its result, as `load` and `save` return them.
+
+    Parameters
+    ----------
+    sites : SiteFiles or FederationFiles
+        The arguments of the simulation or the deployment that ran the job.
+    job : Rank, Train, Run or Select
+        The job.
+    result : RankResult, TrainResult, RunResult or SelectResult
+        Its result.
+    path : Path
+        The folder.
+    """
 
     sites: SiteFiles | FederationFiles
     job: Job
@@ -63,10 +102,18 @@ class RunFolder:
 
     @property
     def models(self) -> Path:
-        """Where its simulated sites have stored theirs."""
+        """The folder of the models that simulated sites stored. Pass it to `Simulation` as `models`."""
         return self.path / _MODELS
 
+    @public()
     def model(self, which: Literal["chosen", "baseline", "selection"] = "chosen") -> Model:
+        """Return one of the folder's models, to pass to `predict`.
+
+        Parameters
+        ----------
+        which : {"chosen", "baseline", "selection"}
+            The job's main model, the model of a run's baseline features, or that of the features selected for a budget.
+        """
         holder = self.result if which == "chosen" else getattr(self.result, which, None)
         if (model := holder if isinstance(holder, Model) else getattr(holder, "model", None)) is None:
             fitted = isinstance(self.result, RunResult | Model)
@@ -74,19 +121,38 @@ class RunFolder:
             raise ColonnadeError(f"{self.path} holds no {which} model; {hint}")
         return model
 
+    @public()
     def review(self, sheet: str | os.PathLike[str] | None = None) -> "Review":
-        """The marks on `sheet`, or else on the folder's own."""
+        """Read the keep and drop marks on a review sheet.
+
+        Parameters
+        ----------
+        sheet : path
+            The marked sheet. By default, whichever of the folder's own sheets has been marked.
+        """
         from colonnade.files import review
 
         if not isinstance(self.job, Rank):
             raise ColonnadeError(f"{self.path} holds no ranking; prune a folder from `rank --out` or `run`")
         return review.read(self.path, self.result, Path(sheet) if sheet else None)
 
-    def pruning(self, review: "Review | None" = None, **changes: Any) -> Run:
-        """The job that ranks again as the review says, and prunes. `changes` are any of a `Run`'s settings."""
+    @public(Run)
+    @takes_settings_of(Run, default=...)
+    def pruning(self, review: "Review | None" = None, **changes: Unpack[RunChanges]) -> Run:
+        """Return the `Run` job that ranks again with the review's marks, and then prunes.
+
+        A setting that you leave out is as stored in the folder, whatever default is described below. The exceptions are
+        `keep` and `drop`, which come from the review, and `copies`, which is True.
+
+        Parameters
+        ----------
+        review : Review
+            The marks to apply, from the `review` method. By default, those on the folder's own sheet.
+        """
         marks = review or self.review()
         settings: dict[str, Any] = {"copies": True, "keep": marks.marked("keep"), "drop": marks.marked("drop")}
-        return Run(**vars(self.job) | settings | changes)
+        settings |= {name: value for name, value in changes.items() if value is not ...}
+        return Run(**vars(self.job) | settings)
 
 
 def to_json(result: Any) -> str:
@@ -94,7 +160,7 @@ def to_json(result: Any) -> str:
 
 
 def write(folder: Path, run: RunFolder, models: Path | None) -> None:
-    """`models` is where a simulation's sites have stored theirs."""
+    """Write a run folder. `models` is the folder in which simulated sites stored their models."""
     record = {"format": FORMAT, "command": type(run.job).__name__.lower(), "sites": asdict(run.sites.absolute())}
     with new_folder(folder) as draft:
         (draft / "run.json").write_text(
@@ -118,8 +184,20 @@ def write(folder: Path, run: RunFolder, models: Path | None) -> None:
             (draft / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
 
+@public()
 def load(run_dir: str | os.PathLike[str]) -> RunFolder:
-    """Open a run folder."""
+    """Open a run folder.
+
+    Parameters
+    ----------
+    run_dir : path
+        A folder that `save` or the command line wrote.
+
+    Returns
+    -------
+    RunFolder
+        Its job, its result and its models.
+    """
     folder = Path(run_dir)
     try:
         record, result = (json.loads((folder / name).read_bytes()) for name in ("run.json", "result.json"))

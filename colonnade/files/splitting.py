@@ -1,4 +1,4 @@
-"""Turns one table into site files, to rehearse a federation on it."""
+"""Splits one table into site files, so that a federation can be simulated on it."""
 
 import os
 from collections.abc import Sequence
@@ -12,6 +12,9 @@ import pyarrow.parquet as pq
 
 from colonnade.files.folders import check_free, new_folder
 from colonnade.files.sources import Id, Source, source_of
+from colonnade.parameters import SHARED
+from coordinator.api.signatures import public
+from coordinator.api.validation import as_names
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy_files import Settings, id_of, overridden, parse_options
 from site_agent.reading.cells import in_date_format
@@ -21,6 +24,7 @@ from site_agent.reading.table import Table, open_table
 from site_agent.reading.words import words_of
 
 
+@public(SHARED)
 def split(
     table: Source,
     *,
@@ -34,15 +38,30 @@ def split(
     date_format: str | None = None,
     policy: Settings | None = None,
 ) -> list[Path]:
-    """Deal the columns out in turn, each site with the ID and the label. Text becomes CSV, and the rest Parquet.
+    """Split a table's columns among site files, in round-robin order. Every file gets the ID and the label.
 
-    Without `id`, the ID is the table's own `id` column if it has one, and otherwise the row number.
-    `header`, `encoding`, `skip_rows` and `date_format` overrule the keys of the policy.
+    A text file or a spreadsheet becomes CSV files. Any other table becomes Parquet files.
+
+    Parameters
+    ----------
+    label : str
+        The label column.
+    sites : int
+        The number of files to write.
+    out : path
+        The folder for them. It must be new or empty.
+    id : str or list of str
+        The ID column or columns. By default, the table's `id` column if it has one, and otherwise the row number.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
     """
     source, folder, parsing = source_of(table), Path(out), parse_options(policy)
     check_free(folder)
     label = str(label)
-    parsing = overridden(parsing, header, encoding=encoding, skip_rows=skip_rows, date_format=date_format)
+    parsing = overridden(parsing, as_names(header), encoding=encoding, skip_rows=skip_rows, date_format=date_format)
     whole = open_table(source, label, "check --label", parsing, verbatim=True)
     title = source.name if isinstance(source, Path) else "the table"
     label_column, key = whole.find(label) or label, whole.key("id" if id is None else id_of(id)) or []
@@ -52,9 +71,9 @@ def split(
         raise ColonnadeError(f"column {label!r} cannot be both the ID and the label; change --id or --label")
     features = [name for name in whole.names if name not in (*key, label_column)]
     if not 1 <= sites <= len(features):
-        raise ColonnadeError(f"{title} has {len(features)} features to deal out; set --sites from 1 to that")
+        raise ColonnadeError(f"{title} has {len(features)} features to split; set --sites from 1 to that number")
     if key:
-        whole.ids(id_of(key))  # A repeat shows now, while there is one file to mend.
+        whole.ids(id_of(key))  # Report repeated IDs now, while there is only one file to correct.
     ids = {name: whole.keys(name) for name in key} or {"id": np.arange(1, whole.rows + 1)}
 
     typed = not isinstance(source, Path) or is_columnar(source)
@@ -68,7 +87,7 @@ def split(
 
 
 def write_csv(table: pa.Table, path: Path) -> None:
-    """Without quotes where no cell needs them, since people read and edit these files."""
+    """Write a CSV file, without quotes if no cell needs them, since people read and edit these files."""
     try:
         pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
     except pa.ArrowInvalid:
@@ -76,7 +95,7 @@ def write_csv(table: pa.Table, path: Path) -> None:
 
 
 def _portable(table: Table, name: str, typed: bool) -> pa.Array | pa.ChunkedArray:
-    """The cells as they are, but with ISO dates and decimal points, so that they need no setting to be read."""
+    """Return a column with ISO dates and decimal points, so that reading it needs no parse options."""
     cells, parsing = table.load([name])[0] if typed else table.text(name), table.parsing
     if name in parsing.text:
         return cells

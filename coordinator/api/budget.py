@@ -1,10 +1,11 @@
-"""A catalog, the capacities, and the questions about them. Plain data, which checks itself when it is made."""
+"""The input of a selection: a catalog, the capacities, and what-if questions. It is validated when it is created."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
-from coordinator.api.validation import LARGEST, amount, one_of, require
+from coordinator.api.signatures import public
+from coordinator.api.validation import LARGEST, amount, as_names, one_of, require
 from protocol.columns import MAX_BITS
 from protocol.errors import ColonnadeError
 
@@ -16,62 +17,113 @@ MAX_ROWS = 1_000_000
 MAX_QUESTIONS = 200
 
 
+@public()
 @dataclass(frozen=True)
 class Variant:
-    """One row of a catalog: one way of having a feature."""
+    """One row of a catalog: one form in which a feature can be had, with its costs.
+
+    Parameters
+    ----------
+    feature : str
+        The feature's name. A row that other rows require may instead be a fee, such as a contract.
+    costs : dict of str to float or str
+        How much of each resource it uses: a number, or text with a unit such as "2GB".
+    variant : str
+        The name of this form of the feature. At most one variant of a feature is selected.
+    gain : float
+        What selecting it is worth. By default, the gain is measured at the feature's site.
+    required : bool
+        Whether it must be selected.
+    requires : str or list of str
+        The features or fees that must be selected along with it.
+    excluded : bool
+        Whether it must not be selected.
+    quantise : int
+        The number of bits that the site keeps of each value. By default, values are kept as they are.
+    """
 
     feature: str
     costs: Mapping[str, Amount]
     variant: str = "full"
     gain: float | None = None
-    """None asks for it to be measured at the feature's site."""
     required: bool = False
     requires: Sequence[str] = ()
     excluded: bool = False
     quantise: int | None = None
-    """The bits that the site keeps of each value."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.requires, str):
+            object.__setattr__(self, "requires", [self.requires])
 
     def __str__(self) -> str:
         return repr(self.feature) + ("" if self.variant == "full" else f" ({self.variant})")
 
 
+@public()
 @dataclass(frozen=True)
 class Budget:
-    """A resource without a capacity is unlimited. Without a catalog, every column that the sites offer is a row."""
+    """A catalog of features, the capacities that a selection must fit, and what-if questions about them.
+
+    Parameters
+    ----------
+    catalog : list of Variant or None
+        The candidates, as `read_catalog` returns them. With None, every column that the sites offer is a candidate.
+    capacities : dict of str to float or str
+        The limit on each resource: a number, or text with a unit such as "2TB". Other resources are unlimited.
+    gap : float
+        The relative optimality gap. Each solve stops once its gain is proven to be within this share of the best.
+    time_limit : float
+        The seconds after which each solve stops with the best set found so far.
+    gains : {"joint", "summed"}
+        How gains are measured at the sites. "joint" measures the selected set as a whole, and "summed" adds up the
+        relevance of each feature.
+    require : str or list of str
+        Features that must be selected.
+    exclude : str or list of str
+        Features or variants that must not be selected.
+    curve : str or list of str
+        Resources for which to compute the best gain over a range of capacities, each as "NAME" or "NAME=FROM:TO".
+    trade : list of str
+        Two resources. For each amount of the first, find the least of the second that reaches `target`.
+    least : str or list of str
+        Resources for which to find the smallest capacity that reaches `target`.
+    target : float
+        The gain that `trade` and `least` must reach. By default, the gain of the best set.
+    points : int
+        The number of points on each curve, from 2 to 200.
+    worth : str or list of str
+        Variants, or features such as a codec, to value by comparing the best sets with and without them.
+    prices : dict of str to float or str
+        The price of more of each resource: a number for one unit, or text such as "20/TB". The resources are ranked by
+        the gain from one more unit, divided by its price.
+    why : str or list of str
+        Features for which to find the gain that forcing them in would lose, and what they would displace.
+    """
 
     catalog: Sequence[Variant] | None
     capacities: Mapping[str, Amount] = field(default_factory=dict)
     gap: float = 0.0
     time_limit: float | None = None
-    """In seconds, for each solve."""
     _: KW_ONLY
     gains: Gains = "joint"
-    """Whether measured gains are those of the set as a whole, or each feature's relevance, added up."""
     require: Sequence[str] = ()
     exclude: Sequence[str] = ()
 
     curve: Sequence[str] = ()
-    """Resources to plot the gain against, each as NAME or NAME=FROM:TO."""
     trade: Sequence[str] = ()
-    """Two resources to trade against each other at the target gain."""
     least: Sequence[str] = ()
-    """Resources to find the least of that reaches the target gain."""
     target: float | None = None
-    """By default, the gain of the best set."""
     points: int = 20
     worth: Sequence[str] = ()
-    """Variants, or features such as a codec, to do without."""
     prices: Mapping[str, Amount] = field(default_factory=dict)
-    """Of more capacity: a number for one unit, or text such as "20/TB"."""
     why: Sequence[str] = ()
-    """Features to force in."""
 
     def __post_init__(self) -> None:
         amount("--gap", self.gap)
         amount("--time-limit", self.time_limit)
         one_of("--gains", self.gains, Gains)
         for name in ("require", "exclude", "curve", "trade", "least", "worth", "why"):
-            require(not isinstance(getattr(self, name), str), f"{name} must be a list of names")
+            object.__setattr__(self, name, as_names(getattr(self, name)))
         asked = [*self.curve, *self.least, *self.worth, *self.prices, *self.why]
         require(len(asked) <= MAX_QUESTIONS, f"ask at most {MAX_QUESTIONS} questions at once")
         require(2 <= self.points <= MAX_QUESTIONS, f"--points must be from 2 to {MAX_QUESTIONS}")
@@ -85,18 +137,18 @@ class Budget:
 
     @property
     def features(self) -> list[str]:
-        """Those that the sites must offer: all in the catalog but the ones that may be fees."""
+        """The features that the sites must offer: every row of the catalog, except those that may be fees."""
         needed = needed_in(self.catalog or ())
         return [row.feature for row in self.catalog or () if row.feature not in needed]
 
 
 def needed_in(catalog: Sequence[Variant]) -> set[str]:
-    """The names that some row requires. Only these may be fees."""
+    """Return the names that some row requires. Only these may be fees rather than columns at a site."""
     return {name for row in catalog for name in row.requires}
 
 
 def with_cost(catalog: Sequence[Variant], resource: str, costs: Mapping[int, float]) -> list[Variant]:
-    """Add a resource. `costs` is by position, and 0 for the other rows."""
+    """Return the catalog with one more resource. `costs` is keyed by row position, and other rows cost 0."""
     return [replace(row, costs={**row.costs, resource: costs.get(k, 0.0)}) for k, row in enumerate(catalog)]
 
 
@@ -112,5 +164,3 @@ def _check_rows(catalog: Sequence[Variant]) -> None:
             raise ColonnadeError(
                 f"{at_row(position, row)} must be quantised to a whole number of bits, 1 to {MAX_BITS}"
             )
-        if isinstance(row.requires, str):
-            raise ColonnadeError(f"{at_row(position, row)} must have a list of names as requires")

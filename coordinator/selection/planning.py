@@ -9,6 +9,8 @@ import numpy as np
 
 from coordinator.api import answers
 from coordinator.api.budget import Budget, at_row, needed_in
+from coordinator.api.jobs import Select
+from coordinator.api.signatures import public
 from coordinator.background import interruptibly
 from coordinator.selection.problem import Problem, Scenario
 from coordinator.selection.solvers import JointSolver, Plan, SummedSolver
@@ -21,8 +23,15 @@ _PASSES = 3
 _FURTHER = 0.1  # As a share of a capacity: enough for whole features to fit, which one more unit may not be.
 
 
+@public(Select)
 def select(budget: Budget) -> answers.Selection:
-    """Answer a budget whose catalog gives the gains, so that no site is needed."""
+    """Select the best features that fit a budget, without any sites. The catalog must give the gains.
+
+    Returns
+    -------
+    Selection
+        The selected variants, and the answers to the budget's questions.
+    """
     problem = Problem(budget)
     needed = needed_in(problem.catalog)
     for position, row in enumerate(problem.catalog):
