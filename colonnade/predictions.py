@@ -21,7 +21,7 @@ from optimizer.arrays import Floats
 from optimizer.evaluation.metrics import sigmoid
 from protocol.aggregates import predictions
 from protocol.crypto.handshake import Identity
-from site_agent.reading.table import KEY_JOINT
+from site_agent.reading.table import KEY_SEPARATOR
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +63,7 @@ class Predictions(Counts):
     @property
     def table(self) -> pa.Table:
         """The ID and the prediction. For classes, also each target's score and, if logistic, its probability."""
-        parts = pc.split_pattern(self.ids, KEY_JOINT, max_splits=len(self.id) - 1)
+        parts = pc.split_pattern(self.ids, KEY_SEPARATOR, max_splits=len(self.id) - 1)
         names, columns = [*self.id, "prediction"], [pc.list_element(parts, k) for k in range(len(self.id))]
         if not self.classes:
             return pa.table([*columns, self.scores[0]], names)

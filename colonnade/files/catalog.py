@@ -19,7 +19,7 @@ from site_agent.governance.policy_files import Settings, parse_options
 from site_agent.reading.numerals import ANY_NUMBER, numbers, without_units
 from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import Table, open_table
-from site_agent.reading.words import words_of
+from site_agent.reading.words import nullify_missing
 
 _FIXED = ("feature", "variant", "gain", "required", "excluded", "requires", "quantise")
 _WITH_UNIT = r"^(?P<number>.*\d)\s*(?P<unit>[\pL/]+)$"
@@ -94,7 +94,7 @@ def _amounts(table: Table, name: str, features: list[str], strict: bool) -> list
 
     For a column of remarks, return None, or raise an error if `strict`.
     """
-    cells = words_of(table.text(name), table.parsing)
+    cells = nullify_missing(table.text(name), table.parsing)
     parts = pc.extract_regex(cells, _WITH_UNIT)
     known = [] if strict else [unit for unit in parts.field("unit").unique().to_pylist() if unit and unit_named(unit)]
     has_unit = pc.is_in(parts.field("unit"), pa.array(known, cells.type))

@@ -21,7 +21,7 @@ from site_agent.reading.cells import in_date_format
 from site_agent.reading.columnar import is_columnar
 from site_agent.reading.numerals import check_lists, numbers
 from site_agent.reading.table import Table, open_table
-from site_agent.reading.words import words_of
+from site_agent.reading.words import nullify_missing
 
 
 @public(SHARED)
@@ -102,6 +102,6 @@ def _portable(table: Table, name: str, typed: bool) -> pa.Array | pa.ChunkedArra
     if (days := in_date_format(name, table.load([name])[0], parsing)) is not None:
         return pc.round(pc.multiply(days, 86_400e3)).cast(pa.int64()).cast(pa.timestamp("ms"))
     if not typed and parsing.decimal != "." and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
-        check_lists(name, words := words_of(cells, parsing), parsing)
+        check_lists(name, words := nullify_missing(cells, parsing), parsing)
         return cells if (values := numbers(name, words, parsing)) is None else values
     return cells

@@ -15,7 +15,7 @@ from site_agent.governance.ledger import Ledger, Release
 from site_agent.governance.policy import Policy
 from site_agent.linear.models import ModelStore, StoredFeature, StoredModel
 from site_agent.reading.cells import Column, Text, format_of, is_missing, parse
-from site_agent.reading.words import words_of
+from site_agent.reading.words import nullify_missing
 from site_agent.rows.alignment import HashedIds, open_data
 
 
@@ -92,7 +92,7 @@ class Scorer:
             then, now = ("dates", "numbers") if feature.dated else ("numbers", "dates")
             raise ColonnadeError(f"column {name!r} held {then} in training, and now holds {now}; export it as before")
         if isinstance(column, Text):
-            if words_of(column.names, parsing).null_count < len(column.names):
+            if nullify_missing(column.names, parsing).null_count < len(column.names):
                 raise ColonnadeError(
                     f"column {name!r} held numbers or dates in training, and now holds words; "
                     "mend them, or list them under missing = [...] in the policy"

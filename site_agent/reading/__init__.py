@@ -1,1 +1,1 @@
-"""Turns a file, as people save it, into columns of numbers and text. It knows nothing of the disclosure rules."""
+"""Reads a table file into columns of numbers and text. Nothing here depends on the disclosure rules."""

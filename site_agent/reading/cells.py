@@ -16,20 +16,22 @@ from site_agent.reading.dates import DATE, dates, day_order, formatted
 from site_agent.reading.durations import CLOCK, DURATION, are_durations, durations
 from site_agent.reading.numerals import ANY_NUMBER, NUMBER, check_lists, numbers, without_units
 from site_agent.reading.options import ParseOptions
-from site_agent.reading.words import MAX_CELL, all_match, as_text, tidy, words_of
+from site_agent.reading.words import MAX_CELL, all_match, as_text, nullify_missing, tidy
 
-_GLANCE = 64  # Cells.
+_SAMPLE_CELLS = 64  # The first cells of a column, which rule out most types before the rest are read.
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
 @dataclass(frozen=True)
 class Text:
+    """A dictionary-encoded column of text."""
+
     codes: NDArray[np.int32]
     """Each row's position in `names`. A missing value is the empty name."""
     names: pa.Array
     mostly_numbers: bool = False
     most_levels: int | None = None
-    """Of a quantised column, which keeps its commonest categories and has one level for all the rest."""
+    """Set for a quantised column, which keeps its commonest categories and merges the rest into one level."""
 
     def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Text":
         return Text(self.codes[rows], self.names, most_levels=self.most_levels)
@@ -38,7 +40,7 @@ class Text:
 
 
 Column = Floats | Text
-"""A missing or infinite number is NaN."""
+"""A parsed column. A missing or infinite number is NaN."""
 
 
 def is_missing(column: Column) -> NDArray[np.bool_]:
@@ -58,7 +60,7 @@ def parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
     if isinstance(column, Text) or not parsing.missing or cells.type == pa.bool_():
         return column
     amounts, days = _missing_codes(tuple(parsing.missing), parsing.decimal, parsing.day_first, parsing.date_format)
-    with np.errstate(over="ignore"):  # A code may be beyond the range of 32 bits.
+    with np.errstate(over="ignore"):  # A missing-value code may be too large for a 32-bit float.
         as_amount = np.isin(column, np.array(amounts).astype(column.dtype))
     as_date = np.isin(column, days) | np.isin(np.floor(column), days)  # A date stands for any time on that day.
     if not (as_amount.any() or as_date.any()):
@@ -70,7 +72,10 @@ def parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
 def _missing_codes(
     codes: tuple[str, ...], decimal: str | None, day_first: bool | None, date_format: str | None
 ) -> tuple[list[float], list[float]]:
-    """The numbers and the dates among `codes`. They are compared by value, since files spell them variously."""
+    """Return the numbers and the dates among the missing-value `codes`.
+
+    They are compared by value, since a file may write the same value in several ways.
+    """
     amounts, days = list[float](), list[float]()
     parsing = ParseOptions(decimal=decimal or ".", day_first=day_first)
     for code in codes:
@@ -95,7 +100,7 @@ def _parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
     if name in parsing.text:
         return text
     # Each distinct cell is interpreted once.
-    words = words_of(text.names, parsing)
+    words = nullify_missing(text.names, parsing)
     if words.null_count == len(words) and len(words) > 1:
         return text
     check_lists(name, words, parsing)
@@ -106,10 +111,13 @@ def _parse(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> Column:
 
 
 def format_of(cells: pa.ChunkedArray, parsing: ParseOptions) -> tuple[bool, str | None, bool | None]:
-    """Of a column that is not text: whether it holds dates, and the decimal mark and day order that it proves."""
+    """For a column that is not text, return whether it holds dates, its decimal mark, and whether days come first.
+
+    The last two are None unless the column's own cells prove them.
+    """
     if "string" not in str(cells.type):
         return holds_dates(cells, parsing), None, None
-    words = words_of(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), parsing)
+    words = nullify_missing(as_text(cells[:: len(cells) // 10_000 + 1]).unique(), parsing)
     if holds_dates(cells, parsing):
         return True, None, day_order(words)
     marks = [mark for mark in ".," if all_match(without_units(words), NUMBER[mark])]
@@ -117,48 +125,52 @@ def format_of(cells: pa.ChunkedArray, parsing: ParseOptions) -> tuple[bool, str 
 
 
 def holds_dates(cells: pa.ChunkedArray, parsing: ParseOptions) -> bool:
-    """Durations and times of day count too."""
+    """Whether a column holds dates, durations or times of day."""
     if pa.types.is_temporal(cells.type) or in_date_format("", cells, parsing) is not None:
         return True
     if "string" not in str(cells.type):
         return False
-    parts = (words_of(as_text(part).unique(), parsing) for part in (cells[:_GLANCE], cells))
+    parts = (nullify_missing(as_text(part).unique(), parsing) for part in (cells[:_SAMPLE_CELLS], cells))
     return all(all_match(words, DATE) for words in parts) or holds_durations(cells, parsing)
 
 
 def holds_durations(cells: pa.ChunkedArray, parsing: ParseOptions) -> bool:
-    """Or times of day."""
+    """Whether a column holds durations or times of day."""
     if "string" not in str(cells.type):
         return bool(pa.types.is_duration(cells.type) or pa.types.is_time(cells.type))
-    glance = words_of(as_text(cells[:_GLANCE]), parsing)
-    return all_match(glance, DURATION) and are_durations(words_of(as_text(cells).unique(), parsing))
+    sample = nullify_missing(as_text(cells[:_SAMPLE_CELLS]), parsing)
+    return all_match(sample, DURATION) and are_durations(nullify_missing(as_text(cells).unique(), parsing))
 
 
 def in_date_format(name: str, cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.Array | None:
-    """It comes before the other meanings, since a date such as 20240301 is a number too."""
+    """Return a column as days if it fits `date_format`, and otherwise None.
+
+    This is tried before the other types, since a date such as 20240301 is also a number.
+    """
     if not parsing.date_format or pa.types.is_temporal(cells.type):
         return None
-    glance = words_of(as_text(cells.drop_null()[:_GLANCE]).unique(), parsing)
-    if glance.null_count < len(glance) and formatted(name, glance, parsing.date_format) is None:
+    sample = nullify_missing(as_text(cells.drop_null()[:_SAMPLE_CELLS]).unique(), parsing)
+    if sample.null_count < len(sample) and formatted(name, sample, parsing.date_format) is None:
         return None
     text = _text(cells)
-    days = formatted(name, words_of(text.names, parsing), parsing.date_format)
+    days = formatted(name, nullify_missing(text.names, parsing), parsing.date_format)
     return None if days is None else days.take(text.codes)
 
 
 def _text(cells: pa.ChunkedArray) -> Text:
-    """Only the distinct cells are tidied."""
+    """Dictionary-encode a column as trimmed text. Only its distinct cells are normalised, which is faster."""
     if not _holds_text(cells.type):
         cells = pa.chunked_array([as_text(cells)])
-    rough = cells.dictionary_encode().combine_chunks()
+    encoded = cells.dictionary_encode().combine_chunks()
     if (
         pa.types.is_dictionary(cells.type)
-        and not np.bincount(rough.indices.drop_null(), minlength=len(rough.dictionary)).all()
+        and not np.bincount(encoded.indices.drop_null(), minlength=len(encoded.dictionary)).all()
     ):
-        rough = rough.dictionary_decode().dictionary_encode()  # A category that no row has must not decide the kind.
-    gap = [pa.nulls(1, rough.dictionary.type)] * bool(rough.null_count)
-    tidied = as_text(pa.chunked_array([rough.dictionary, *gap])).dictionary_encode()
-    codes = rough.indices.cast(pa.int32()).fill_null(len(rough.dictionary)).to_numpy()
+        # Drop unused categories, which must not decide the column's type.
+        encoded = encoded.dictionary_decode().dictionary_encode()
+    missing = [pa.nulls(1, encoded.dictionary.type)] if encoded.null_count else []
+    tidied = as_text(pa.chunked_array([encoded.dictionary, *missing])).dictionary_encode()
+    codes = encoded.indices.cast(pa.int32()).fill_null(len(encoded.dictionary)).to_numpy()
     return Text(codes if len(tidied.dictionary) == len(tidied) else tidied.indices.to_numpy()[codes], tidied.dictionary)
 
 
@@ -167,7 +179,7 @@ def _holds_text(kind: pa.DataType) -> bool:
 
 
 def _typed(cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.ChunkedArray | None:
-    """The values of a column whose type, or plain spelling, already says that it holds numbers or dates."""
+    """Return the values of a column that is typed as numbers or dates, or holds plain numerals. Otherwise None."""
     kind = cells.type
     if kind == pa.float32():
         return cells
@@ -179,29 +191,30 @@ def _typed(cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.ChunkedArray | N
     if (
         pa.types.is_dictionary(kind)
         and _holds_text(kind)
-        and _cast(words_of(as_text(cells[:_GLANCE]), parsing)) is None
+        and _cast(nullify_missing(as_text(cells[:_SAMPLE_CELLS]), parsing)) is None
     ):
         return None
     if "string" in str(kind):
         cells = cells if kind == pa.string() else cells.cast(pa.large_string())
-        doubtful = parsing.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
-        return None if doubtful else _plain_numbers(cells, parsing)
+        ambiguous = parsing.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
+        return None if ambiguous else _plain_numbers(cells, parsing)
     return _cast(cells)
 
 
 def _plain_numbers(cells: pa.ChunkedArray, parsing: ParseOptions) -> pa.ChunkedArray | None:
-    """The usual cases, which need no regular expression: numbers alone, or with words for missing."""
+    """Parse the common cases without a regular expression: numbers alone, or with words for missing values."""
     values = None if parsing.missing else _cast(cells)
-    if values is None and _cast(words_of(as_text(cells[:_GLANCE]), parsing)) is not None:
-        values = _cast(words_of(as_text(cells), parsing))
-        # With no number in it, the column may be text whose categories are such words.
+    if values is None and _cast(nullify_missing(as_text(cells[:_SAMPLE_CELLS]), parsing)) is not None:
+        values = _cast(nullify_missing(as_text(cells), parsing))
+        # A column without any number may be text whose categories happen to be such words.
         return values if values is not None and values.null_count < len(values) else None
     return values
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
-        cells[:_GLANCE].cast(pa.float64(), safe=False)  # A cast that fails is slow, so most fail here.
+        # A failing cast is slow on a whole column, so try a sample first.
+        cells[:_SAMPLE_CELLS].cast(pa.float64(), safe=False)
         return cells.cast(pa.float64(), safe=False)
     except pa.ArrowException:
         return None
@@ -219,7 +232,11 @@ def _truth_values(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array
 
 
 def _holds_many_numbers(name: str, words: pa.Array, counts: NDArray[np.intp]) -> bool:
-    """Read as text, a column of numbers loses its worth. With only a few slips in it, it is refused."""
+    """Whether at least half of a text column's cells are numbers, dates or times.
+
+    Above 95%, the column is refused. The other cells are then probably typos, and as text the column would lose most of
+    its predictive value.
+    """
     present, bare = counts[words.is_valid().to_numpy(zero_copy_only=False)].sum(), without_units(words)
     most = 0
     for kind, pattern in (("numbers", ANY_NUMBER), ("dates", DATE), ("times", CLOCK)):

@@ -1,4 +1,4 @@
-"""Opens Parquet and Arrow files, whose columns are typed and can be read apart."""
+"""Opens Parquet and Arrow files, whose columns are typed and can be read separately."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -14,17 +14,19 @@ from site_agent.reading.table_formats import check_plain_parquet
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
-_INT96_UNIT = "us"  # Spark's timestamps are read as nanoseconds by default, which wrap round after the year 2262.
+_INT96_UNIT = "us"  # Spark's timestamps are read as nanoseconds by default, which overflow after the year 2262.
 
 
 @dataclass(frozen=True)
-class Stored:
+class LazyTable:
+    """A table whose columns are loaded when `select` is called with their names."""
+
     schema: pa.Schema
     rows: int
     select: Callable[[list[str]], pa.Table]
 
     @classmethod
-    def of(cls, table: pa.Table) -> "Stored":
+    def of(cls, table: pa.Table) -> "LazyTable":
         return cls(table.schema, len(table), table.select)
 
 
@@ -32,8 +34,11 @@ def is_columnar(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (*PARQUET_SUFFIXES, *ARROW_SUFFIXES)
 
 
-def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
-    """Columns are read long after the IDs, so they would belong to other rows if the file changed in between."""
+def open_columnar(path: Path, title: str, verbatim: bool) -> LazyTable:
+    """Open a file or a folder, and check at each later read that it has not changed.
+
+    Columns are read long after the IDs, so a change in between would match values to the wrong rows.
+    """
     stamp = storage.stamp(path)
     stored = _open(path, title, verbatim)
 
@@ -47,7 +52,7 @@ def open_columnar(path: Path, title: str, verbatim: bool) -> Stored:
     return replace(stored, select=select)
 
 
-def _open(path: Path, title: str, verbatim: bool) -> Stored:
+def _open(path: Path, title: str, verbatim: bool) -> LazyTable:
     if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
         check_plain_parquet(path, title)
     if path.is_dir():
@@ -59,21 +64,21 @@ def _open(path: Path, title: str, verbatim: bool) -> Stored:
         parquet = pq.ParquetFile(
             file, metadata=about, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit=_INT96_UNIT
         )
-        return _with_index(Stored(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read))
+        return _with_index(LazyTable(parquet.schema_arrow, parquet.metadata.num_rows, parquet.read))
     if file.read_at(6, 0) != b"ARROW1":
         file.seek(0)
-        return _with_index(Stored.of(pa.ipc.open_stream(file).read_all()))
+        return _with_index(LazyTable.of(pa.ipc.open_stream(file).read_all()))
     schema = pa.ipc.open_file(file).schema
 
     def read(fields: Iterable[int]) -> pa.Table:
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=sorted(fields))).read_all()
 
     rows = len(read(range(len(schema))[:1]))
-    return _with_index(Stored(schema, rows, lambda names: read({*map(schema.get_field_index, names)})))
+    return _with_index(LazyTable(schema, rows, lambda names: read({*map(schema.get_field_index, names)})))
 
 
-def _with_index(stored: Stored) -> Stored:
-    """pandas saves an index of evenly spaced numbers as a note, and not as a column."""
+def _with_index(stored: LazyTable) -> LazyTable:
+    """Restore a named pandas RangeIndex as a column. pandas saves it only in the file's metadata."""
     [index, *_] = (stored.schema.pandas_metadata or {}).get("index_columns") or [None]
     if not isinstance(index, dict) or index["name"] is None or (name := str(index["name"])) in stored.schema.names:
         return stored
@@ -83,11 +88,11 @@ def _with_index(stored: Stored) -> Stored:
     def select(names: list[str]) -> pa.Table:
         return stored.select([each for each in names if each != name]).append_column(name, pa.array(values))
 
-    return Stored(stored.schema.append(pa.field(name, pa.int64())), stored.rows, select)
+    return LazyTable(stored.schema.append(pa.field(name, pa.int64())), stored.rows, select)
 
 
 def _categories(about: pq.FileMetaData) -> list[int]:
-    """The columns of text with few distinct values, which are quicker to read as they are stored."""
+    """Return the positions of text columns with few distinct values, which are faster to read dictionary-encoded."""
     if not about.num_row_groups:
         return []
     text = (k for k in range(about.num_columns) if about.schema.column(k).logical_type.type == "STRING")
@@ -95,8 +100,8 @@ def _categories(about: pq.FileMetaData) -> list[int]:
     return [k for k, chunk in chunks if chunk.total_uncompressed_size < 2 * chunk.num_values]
 
 
-def _partitioned(folder: Path, title: str) -> Stored:
-    """Values in folder names, as in region=007, are read as text, and parts may differ in their types."""
+def _partitioned(folder: Path, title: str) -> LazyTable:
+    """Open a folder of Parquet files, whose column types may differ. Partition values, as in region=007, are text."""
     import pyarrow.dataset as ds
 
     parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
@@ -104,16 +109,18 @@ def _partitioned(folder: Path, title: str) -> Stored:
     parts = [part.physical_schema for part in found.get_fragments()]
     files = (file for file in storage.files_in(folder) if file.suffix.lower() in PARQUET_SUFFIXES and file.is_file())
     if unread := {*map(str, files)} - {*found.files}:
-        pq.read_metadata(min(unread))  # Its error tells an encrypted file from a damaged one.
+        pq.read_metadata(min(unread))  # This raises an error that distinguishes an encrypted file from a damaged one.
         raise ColonnadeError(f"a Parquet file in {title} is damaged; export it again")
     if not parts:
         raise ColonnadeError(f"{title} is a folder without Parquet files; name a file, or a folder of them")
     try:
         inside = pa.unify_schemas(parts, promote_options="permissive")
     except pa.ArrowException:
-        raise ColonnadeError(f"the files in {title} give one column different types; export them alike") from None
+        raise ColonnadeError(
+            f"the files in {title} give one column different types; export them with the same types"
+        ) from None
     own = set(inside.names)
     keys = pa.schema((name, pa.string()) for name in found.schema.names if name not in own)
     schema, hive = pa.schema([*inside, *keys]), ds.partitioning(keys, flavor="hive")
     whole = ds.dataset(sorted(found.files), schema, parquet, partitioning=hive, partition_base_dir=str(folder))
-    return Stored(schema, whole.count_rows(), lambda names: whole.to_table({name: ds.field(name) for name in names}))
+    return LazyTable(schema, whole.count_rows(), lambda names: whole.to_table({name: ds.field(name) for name in names}))

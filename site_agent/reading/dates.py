@@ -1,4 +1,4 @@
-"""Dates as people write them, turned into days since 1970."""
+"""Parses dates in their common formats into days since 1970."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ _DAYS = (
 _MONTH_ENDS = {28, 29, 30, 31}
 DATE = rf"(?i)^({_WEEKDAY[5:]})?({'|'.join(_DAYS)})(,?(  ?|[T:])\d\d?:\d\d.*|[ -]\d\d?\.\d\d\.\d\d.*)?$"
 _ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+][\d:]+)?)?$"
-_RESPELLINGS = (
+_NORMALISATIONS = (
     (_WEEKDAY, ""),
     (rf"(?i)^(\d\d?){_SHORT_MONTH}(\d)", r"\1-\2-\3"),  # SAS: 15JUN2023.
     (rf"(?i)^{_SHORT_MONTH}(\d{{4}})$", r"\1 \2"),
@@ -36,26 +36,27 @@ _RESPELLINGS = (
     ),  # SAS and web servers put a colon before the time.
     (r"^(.{6,}?)[ -](\d\d?)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Oracle and Db2: 10.11.12.
     (r"( \d\d?:\d\d:\d\d)[:,](\d)", r"\1.\2"),  # SQL Server puts a colon before the milliseconds.
-    (r"(:\d\d\.\d{6})\d+", r"\1"),  # In nanoseconds, pandas cannot reach the year 9999.
-    # A zone's abbreviation can mean several offsets, so a time with a named zone is read as it stands.
+    (r"(:\d\d\.\d{6})\d+", r"\1"),  # With nanosecond precision, pandas cannot represent the year 9999.
+    # A time zone's abbreviation can mean several offsets, so a named zone is ignored.
     (r"(:\d\d(?:\.\d+)?(?: [AP]M)?) (?:[A-Z]{3,4}|[A-Za-z]+/[\w/]+)$", r"\1"),
 )
 
 
 def day_order(words: pa.Array) -> bool | None:
-    """Whether the day comes first, where some date proves it."""
+    """Return whether the day comes before the month, or None if no date proves it."""
     found = pc.extract_regex(words, r"^(?P<a>\d\d?)\D(?P<b>\d\d?)\D")
     first, second = ((pc.max(pc.struct_field(found, part).cast(pa.int8())).as_py() or 0) > 12 for part in "ab")
     return first if first != second else None
 
 
 def dates(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
+    """Return the words as days since 1970, or None unless they are all dates. Ambiguous dates are an error."""
     if not all_match(words, DATE):
         return None
     import pandas as pd
 
     if not all_match(words, _ISO):
-        for pattern, plain in _RESPELLINGS:
+        for pattern, plain in _NORMALISATIONS:
             words = pc.replace_substring_regex(words, pattern, plain)
     if parsing.day_first is None and _year_may_come_first(words):
         raise _unclear(name, "seem to start with a year of two digits", ', set date_format (as in "%y-%m-%d")')
@@ -66,15 +67,13 @@ def dates(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
     orders = [False] if year_first.all() else [False, True] if parsing.day_first is None else [parsing.day_first]
     readings = []
     for day_first in orders:
-        # pandas would swap day and month in the rows that allow nothing else, so rule such an order out first.
+        # pandas silently swaps day and month where a date requires it, so rule out an impossible order first.
         month = pc.extract_regex(words, r"^\d\d?\D(?P<m>\d\d?)\D" if day_first else r"^(?P<m>\d\d?)\D\d\d?\D")
         if (pc.max(pc.struct_field(month, "m").cast(pa.int8())).as_py() or 0) > 12:
             continue
         days = np.empty(len(words))
-        for rows, order in (
-            (year_first, False),
-            (~year_first, day_first),
-        ):  # pandas would read 2021-03-04 day first too.
+        # Dates that start with the year are parsed separately, or pandas would read 2021-03-04 as 3 April.
+        for rows, order in ((year_first, False), (~year_first, day_first)):
             times = pd.to_datetime(
                 words.filter(rows).to_pandas(), format="mixed", dayfirst=order, utc=True, errors="coerce"
             )
@@ -90,7 +89,7 @@ def dates(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
 
 
 def formatted(name: str, words: pa.Array, form: str) -> pa.Array | None:
-    """The dates of a column that is written in the format `form`. None if most of its cells are not."""
+    """Return the words as days since 1970, using the date format `form`. None if most of them do not fit it."""
     import pandas as pd
 
     times = pd.to_datetime(words.to_pandas(), format=form, utc=True, errors="coerce")
@@ -114,18 +113,22 @@ def _days(times: Any) -> Floats:
 
 
 def _year_may_come_first(words: pa.Array) -> bool:
-    """21-03-04 is a date either way round. But days of the month vary more than years do, or mark its ends."""
+    """Whether dates such as 21-03-04, which are valid in either order, seem to start with the year.
+
+    The part that is the day usually has more distinct values than the year, or is always the first or the last day of a
+    month.
+    """
     found = pc.extract_regex(words.drop_null(), r"^(?P<a>\d\d)\D(?P<b>\d\d?)\D(?P<c>\d\d)(?:$|\D)")
     if found.null_count or not len(found):
         return False
     first, months, last = (set(pc.struct_field(found, part).cast(pa.int8()).unique().to_pylist()) for part in "abc")
     possible = months <= set(range(1, 13)) and last <= set(range(1, 32))
-    dayish = len(last) > len(first) or last == {1} or last <= _MONTH_ENDS
-    return possible and (max(first) > 31 or (dayish and not first <= _MONTH_ENDS))
+    last_is_like_a_day = len(last) > len(first) or last == {1} or last <= _MONTH_ENDS
+    return possible and (max(first) > 31 or (last_is_like_a_day and not first <= _MONTH_ENDS))
 
 
 def _year_may_be_a_day(words: pa.Array) -> bool:
-    """Jan-30 among others that stop at about 31."""
+    """Whether the number in dates such as Jan-30 could be a day rather than a year: the largest is 28 to 31."""
     found = pc.struct_field(pc.extract_regex(words, r"^[A-Za-z]+-(?P<n>\d\d)$"), "n").cast(pa.int8())
     return pc.max(found).as_py() in _MONTH_ENDS and pc.min(found).as_py() > 0
 
@@ -138,6 +141,7 @@ def _unclear(name: str, doubt: str, setting: str = "") -> ColonnadeError:
 
 
 def _with_centuries(name: str, words: pa.Array) -> pa.Array:
+    """Expand two-digit years: 00 to 49 become 20xx, and 69 to 99 become 19xx. The others are ambiguous."""
     short = r"^(\d\d?[-/. ]\w+[-/. ]|[A-Za-z]+-)({})($|[ T])"
     if pc.any(pc.match_substring_regex(words, short.format(r"5\d|6[0-8]"))).as_py():
         raise _unclear(name, "could be in either century")

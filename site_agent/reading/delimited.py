@@ -1,15 +1,14 @@
-"""Reads a CSV or TSV file, as people save them, into cells of text."""
+"""Reads a CSV or TSV file into an Arrow table of cells, allowing for the quirks of the programs that export them."""
 
 import codecs
 import csv
 import io
 import re
-import statistics
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 import clevercsv
@@ -20,31 +19,29 @@ import pyarrow.csv
 from protocol.errors import ColonnadeError
 from site_agent import scratch
 from site_agent.reading import unpacking
+from site_agent.reading.headers import check_header, first_table_row, header_without_row_names, row_replaced_by
 from site_agent.reading.numerals import decimal_marks
 from site_agent.reading.options import ParseOptions
+from site_agent.reading.quotes import with_doubled_quotes
 from site_agent.reading.unpacking import Bytes
-from site_agent.reading.words import MAX_CELL, NO_NUMBER, tidy
+from site_agent.reading.words import MAX_CELL, tidy
 
 MAX_COLUMNS = 100_000
-_HEADER_WITHIN, _TITLES = 50, 4  # Rows.
+_HEADER_WITHIN = 50  # Rows.
 _SAMPLE, _HEAD, _LARGE = 1 << 14, 1 << 24, 1 << 24  # Bytes.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
-_GAPS = ["", "?", "NA", "N/A", "NULL", "null", "NaN", "nan"]
-
-
-class NoHeaderError(Exception):
-    """The row where the header should be does not name the landmark, or looks like data."""
+_NULL_VALUES = ["", "?", "NA", "N/A", "NULL", "null", "NaN", "nan"]
 
 
 @dataclass(frozen=True)
 class Delimited:
     data: Bytes
-    """UTF-8."""
+    """The file's text, in UTF-8."""
     separator: str
     scratch: Path | None = None
-    """Where the cells go if they are too many to hold."""
+    """The folder for the cells, if they are too many to hold in memory."""
     skip_rows: int | None = None
-    """The lines above the table. Without it, titles are told from the header by their shape."""
+    """The number of lines above the table. Without it, title rows are recognised by their shape."""
 
     @classmethod
     def of(cls, data: Bytes, scratch: Path | None, skip_rows: int | None) -> "Delimited":
@@ -52,23 +49,25 @@ class Delimited:
         sample = data[begin : begin + _SAMPLE].decode(errors="ignore")
         dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
         separator = (dialect and dialect.delimiter) or ","
-        return cls(_with_doubled_quotes(data, begin, separator), separator, scratch, skip_rows)
+        return cls(with_doubled_quotes(data, begin, separator), separator, scratch, skip_rows)
 
     def cells(
-        self, title: str, landmarks: Sequence[str], parsing: ParseOptions, verbatim: bool
+        self, title: str, key_names: Sequence[str], parsing: ParseOptions, verbatim: bool
     ) -> tuple[pa.Table, str | None]:
-        """The cells and the decimal mark, if it is clear. The header must name one of `landmarks`, if there are any."""
+        """Return the cells, and the decimal mark if it is clear. The header must have one of `key_names`, if any."""
         names: list[str] = []
         try:
-            landmarks = [tidy(name).casefold() for name in landmarks]
-            names, start, first = self._head(title, landmarks, [*map(tidy, parsing.header)])
+            key_names = [tidy(name).casefold() for name in key_names]
+            names, start, first = self._head(title, key_names, [*map(tidy, parsing.header)])
             decimal = parsing.decimal or self._decimal_mark(first)
-            exact = {*landmarks, *(tidy(name).casefold() for name in parsing.text)}
+            exact = {*key_names, *(tidy(name).casefold() for name in parsing.text)}
             typed = (
                 len(self.data) > _LARGE and decimal == "." and not (parsing.missing or parsing.date_format or verbatim)
             )
             numeric = {
-                k for k, name in enumerate(names) if typed and name.casefold() not in {"", *exact} and _plain(first[k])
+                k
+                for k, name in enumerate(names)
+                if typed and name.casefold() not in {"", *exact} and _are_plain_numbers(first[k])
             }
             cells = self._body(start, len(names), numeric)
         except (csv.Error, ValueError):
@@ -80,18 +79,19 @@ class Delimited:
         return self._without_blanks(cells.rename_columns(names)), decimal
 
     def row_number(self, row: int, rows: int) -> int:
-        """What a spreadsheet calls one of the table's `rows`."""
+        """Return the number that a spreadsheet shows for `row`, which is a position among the table's `rows` rows."""
         filled = [number for number, cells in enumerate(self._records(), 1) if any(map(str.strip, cells))]
         return filled[max(row - rows, -len(filled))] + (self.skip_rows or 0)
 
     def _decimal_mark(self, first: Sequence[Sequence[str]]) -> str | None:
-        """None where the first rows leave it open. A file separated by commas seldom has decimal commas."""
+        """Return None if the first rows leave it open. A file separated by commas seldom has decimal commas."""
         marks = decimal_marks(first[:200], self.separator == ";") | ({"."} if self.separator == "," else set())
         return marks.pop() if len(marks) == 1 else None
 
     @property
     def _begin(self) -> int:
-        mark = len(codecs.BOM_UTF8) * (self.data[:3] == codecs.BOM_UTF8)
+        """The offset of the first byte after any byte order mark and the skipped rows."""
+        mark = len(codecs.BOM_UTF8) if self.data[:3] == codecs.BOM_UTF8 else 0
         return mark + sum(len(line.encode()) for line in islice(self._lines(mark), self.skip_rows or 0))
 
     def _from(self, start: int) -> pa.BufferReader:
@@ -106,8 +106,11 @@ class Delimited:
             lines or self._lines(self._begin), delimiter=self.separator, skipinitialspace=True, strict=strict
         )
 
-    def _head(self, title: str, landmarks: Sequence[str], header: list[str]) -> tuple[list[str], int, list[list[str]]]:
-        """The names, padded with blanks to the first rows' width; where those rows start; and their cells by column."""
+    def _head(self, title: str, key_names: Sequence[str], header: list[str]) -> tuple[list[str], int, list[list[str]]]:
+        """Return the column names, the offset at which the data starts, and the first rows' cells by column.
+
+        The names are padded with blanks to the width of those rows.
+        """
         rows, ends = list[list[str]](), [begin := self._begin]
 
         def counted() -> Iterator[str]:
@@ -125,45 +128,41 @@ class Delimited:
         if not any(map(any, rows)):
             where, remedy = (" below skip_rows", "lower that") if self.skip_rows else ("", "export it again")
             raise ColonnadeError(f"{title} is empty{where}, so it has no header; {remedy}")
-        if (position := _short_header(rows, [*landmarks, *map(str.casefold, header)])) is not None:
-            # A comma in every row, as in 1,234, looks the same. R's quotes tell the two apart.
+        if (position := header_without_row_names(rows, [*key_names, *map(str.casefold, header)])) is not None:
+            # An unquoted comma in every row, as in 1,234, looks the same. R quotes its row names, which settles it.
             if self.separator == "," and self.data[ends[position] : ends[position] + 1] != b'"':
                 raise ColonnadeError(
                     f"the rows of {title} have one cell more than its header; if the first is a row name, start the "
                     "header with a comma, and otherwise put quotes around each cell that holds one"
                 )
             rows[position].insert(0, "")
-        elif self.skip_rows is not None:
-            position = next(k for k, row in enumerate(rows) if any(row))
         else:
-            position = _first_full(rows)
-            position += 0 if header else _wide_titles(rows[position:], landmarks)
-        names, width = rows[position], max(map(len, rows[position:]))
+            position = first_table_row(rows, key_names, bool(header), titles_skipped=self.skip_rows is not None)
+        names, width = header or rows[position], max(map(len, rows[position:]))
         if header:
-            if len(header) > width or any(any(row[len(header) :]) for row in rows[position:]):
-                raise ColonnadeError(f"{title} has {width} columns, and the header that was given names {len(header)}")
-            same = sum(own.casefold() == name.casefold() for own, name in zip(names, header, strict=False))
-            if same < min(2, len(header)):
-                # It has no header, so only a line of one cell can be a title.
-                wide = (k for k, row in enumerate(rows) if sum(map(bool, row)) > 1 or self.skip_rows is not None)
-                position = next(wide, position) - 1
-            names = header
+            position = row_replaced_by(header, rows, position, title, titles_skipped=self.skip_rows is not None)
         else:
-            _check_header(rows[position:], landmarks)
+            check_header(rows[position:], key_names)
         first = [[row[k] for row in rows[position + 1 :] if k < len(row)] for k in range(width)]
         return names + [""] * (width - len(names)), ends[position] if position >= 0 else begin, first
 
     def _body(self, start: int, width: int, numeric: set[int]) -> pa.Table:
-        """The `numeric` columns are parsed at once, which saves a pass. If one holds a word, all stay text."""
+        """Read the rows from the offset `start`.
+
+        The `numeric` columns are parsed as numbers straight away, which saves a pass. If one of them turns out to hold
+        a word, every column is read as text.
+        """
         names, quoted, cells = [str(position) for position in range(width)], self.data.find(b'"', start) >= 0, None
-        vast = len(self.data) > unpacking.HELD_BYTES
+        too_large = len(self.data) > unpacking.HELD_BYTES
         types = {name: pa.float64() if k in numeric else pa.string() for k, name in enumerate(names)}
         with suppress(pa.ArrowInvalid):
-            cells = (self._streamed if vast else pyarrow.csv.read_csv)(
+            cells = (self._streamed if too_large else pyarrow.csv.read_csv)(
                 self._from(start),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << (24 if vast else 20), width << 12)),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=max(1 << (24 if too_large else 20), width << 12)
+                ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
-                pyarrow.csv.ConvertOptions(column_types=types, null_values=_GAPS, check_utf8=False),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=_NULL_VALUES, check_utf8=False),
             )
         spaced = quoted and self.data.find(f'{self.separator} "'.encode(), start) >= 0
         if cells is not None and spaced and any(map(_starts_with_a_spaced_quote, cells.columns)):
@@ -171,7 +170,7 @@ class Delimited:
         if cells is None and numeric:
             return self._body(start, width, set())
         if cells is None:
-            import pandas as pd  # It is slower, but takes short rows and a space before a quote.
+            import pandas as pd  # pandas is slower, but accepts short rows and a space before a quote.
 
             body = self._from(start)
             frame = pd.read_csv(
@@ -190,19 +189,25 @@ class Delimited:
         return scratch.table(self.scratch, batches.schema, map(_without_empty_rows, batches))
 
     def _check_swallowed(self, column: pa.ChunkedArray, width: int) -> None:
-        """Two stray quotes make one cell of the rows between them, which then has a row's separators on each line."""
+        """Refuse a column in which two stray quotes have merged the rows between them into one cell.
+
+        Such a cell is recognised by having a whole row's separators on each of its lines.
+        """
         breaks = pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
         marks = pc.count_substring(column, self.separator).to_numpy()
         if (marks == breaks * (width - 1))[breaks > 0].all() and marks[breaks > 0].sum() > 2:
             row = self.row_number(int((breaks > 0).argmax()), len(column))
-            raise ColonnadeError(f"a stray quote in row {row} takes in the rows below it; double it, or remove it")
+            raise ColonnadeError(
+                f"a stray quote in row {row} merges the rows below it into one cell; double the quote, or remove it"
+            )
 
     def _first_fault(self, width: int) -> int:
-        sound = 0
+        """Return the number of the first row that is malformed or has more than `width` cells."""
+        valid = 0
         with suppress(csv.Error):
             for _ in takewhile(lambda cells: not width or len(cells) <= width, self._records(strict=True)):
-                sound += 1
-        return sound + 1 + (self.skip_rows or 0)
+                valid += 1
+        return valid + 1 + (self.skip_rows or 0)
 
     def _without_blanks(self, cells: pa.Table) -> pa.Table:
         """Drop empty rows, empty columns without a name, and the index column that pandas saves."""
@@ -216,80 +221,6 @@ class Delimited:
         return cells.select([k for k, name in enumerate(cells.column_names) if name])
 
 
-def _with_doubled_quotes(data: Bytes, begin: int, separator: str) -> Bytes:
-    """Spark writes a quote inside a cell as \\" and not as "". A file that is well formed only so is respelled."""
-    if data.find(b"\\", begin) < 0 or data.find(b'\\"', begin) < 0:
-        return data
-    escaped, doubled, ends = rb'"(?:[^"\\]++|\\.)*+"', rb'"(?:[^"]++|"")*+"', separator.encode() + b"\r\n"
-
-    def well_formed(quoted: bytes) -> bool:
-        cell = rb'(?:%b|[^"%b]*+)' % (quoted, ends)
-        return bool(re.compile(rb"(?:%b[%b])*+%b" % (cell, ends, cell), re.DOTALL).fullmatch(data, begin))
-
-    def respelled(cell: re.Match[bytes]) -> bytes:
-        return b'"%b"' % b"\\".join(part.replace(b'\\"', b'""') for part in cell[0][1:-1].split(b"\\\\"))
-
-    if not well_formed(escaped) or well_formed(doubled):
-        return data
-    return data[:begin] + re.sub(escaped, respelled, data[begin:], flags=re.DOTALL)
-
-
-def _short_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> int | None:
-    """Where the header is, if it has no cell for a first column of row names, as R's write.table leaves it."""
-    naming = [k for k, row in enumerate(rows) if any(name.casefold() in landmarks for name in row if name)]
-    if not naming or any(len(title) > len(rows[naming[0]]) for title in rows[: naming[0]]):
-        return None
-    names, below = rows[naming[0]], [row for row in rows[naming[0] + 1 :] if row]
-    if any(rows[k] is below[0] for k in naming[1:]):  # It is a title that mentions a column.
-        return None
-    longer = all(names) and all(len(row) == len(names) + 1 for row in below) and any(row[-1] for row in below)
-    return naming[0] if longer and len({row[0] for row in below}) == len(below) else None
-
-
-def _first_full(rows: Sequence[list[str]]) -> int:
-    """A title stops short of the table's last column. The first row that does not is the header, or there is none."""
-    filled = [[place for place, cell in enumerate(row) if cell] for row in rows]
-    full = [position for position, places in enumerate(filled) if 2 * len(places) > max(map(len, filled))]
-    reach = statistics.median_high(filled[position][-1] for position in full) if full else 0
-    return next((position for position in full if filled[position][-1] >= reach), 0)
-
-
-def _wide_titles(rows: Sequence[list[str]], landmarks: Sequence[str]) -> int:
-    """A title with separators in it can span the table. The header is then a row that cannot be data.
-
-    It holds words alone, a landmark that does not recur, and the names of that or of two other columns of numbers.
-    """
-    for position, (row, below) in enumerate(pairwise(rows[: _TITLES + 2])):
-        names = [name.casefold() for name in row]
-        if landmark := next((name for name in landmarks if name in names), None):
-            words = all(name[0].isalpha() and name not in NO_NUMBER for name in names if name)
-            numbered = [name for name, cell in zip(names, below, strict=False) if name and cell[:1].isdigit()]
-            header = words and (landmark in numbered or len(numbered) > 1) and not _recurs(rows[position:], landmark)
-            return position if header else 0
-    return 0
-
-
-def _recurs(rows: Sequence[list[str]], landmark: str) -> bool:
-    """Whether it is found again below its cell in the first row."""
-    place = [name.casefold() for name in rows[0]].index(landmark)
-    return any(row[place].casefold() == landmark for row in rows[1:] if len(row) > place)
-
-
-def _check_header(rows: Sequence[list[str]], landmarks: Sequence[str]) -> None:
-    """Column names leave the site, so a row of data that happens to hold a landmark must never pass."""
-    names = [name.casefold() for name in rows[0]]
-    digits = any(name[:1].isdigit() for name in names)
-    if not landmarks:
-        numbers = [name for name in names if re.fullmatch(r"[-+]?[\d.,]+", name)]
-        if 3 * len(numbers) > len(names) and numbers != sorted({*numbers}, key=lambda name: (len(name), name)):
-            raise NoHeaderError
-        return
-    if not (landmark := next((name for name in landmarks if name in names), None)):
-        raise NoHeaderError
-    if digits and _recurs(rows, landmark):
-        raise NoHeaderError
-
-
 def _without_empty_rows(cells: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
     blank = pa.repeat(True, len(cells))
     for column in cells.columns:
@@ -299,8 +230,8 @@ def _without_empty_rows(cells: pa.Table | pa.RecordBatch) -> pa.Table | pa.Recor
     return cells.filter(pc.invert(blank))
 
 
-def _plain(cells: Sequence[str]) -> bool:
-    numbers = [cell for cell in cells if cell not in _GAPS]
+def _are_plain_numbers(cells: Sequence[str]) -> bool:
+    numbers = [cell for cell in cells if cell not in _NULL_VALUES]
     return bool(numbers) and all(map(_PLAIN_NUMBER.fullmatch, numbers))
 
 

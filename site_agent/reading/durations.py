@@ -1,4 +1,4 @@
-"""Durations and times of day as people write them, turned into days."""
+"""Parses durations and times of day in their common formats into days."""
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +46,8 @@ def durations(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | N
     seconds = 3600 * number("hours") + 60 * number("minutes") + number("seconds")
     if not iso:
         two_parts = np.logical_and(has("hours"), np.logical_not(has("seconds")))
-        # 59:30 beside 1:02:03 is in minutes. A clock that omits zero seconds, as in 09:30, pads its hours.
+        # Beside 1:02:03, the cell 59:30 may be minutes and seconds. A clock time that omits zero seconds, such as
+        # 09:30, is recognised by its zero-padded hour.
         padded = all_match(words, r"(?i)^([01]\d|2[0-3]):|m$")
         stopwatch = np.logical_and(two_parts, has("fraction"))
         if (two_parts & ~stopwatch).any() and (has("seconds").any() or stopwatch.any()) and not padded:
@@ -59,6 +60,6 @@ def durations(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | N
     days, sign = number("days"), np.where(has("sign", "-"), -1, 1)
     if iso:
         return pa.array(sign * (days + seconds / 86_400), from_pandas=True)
-    # Python's "-1 day, 23:00:00" is an hour short of zero. In SQL's "-1 23:00:00" the minus covers the time too.
+    # Python's "-1 day, 23:00:00" means minus one hour. In SQL's "-1 23:00:00", the minus applies to the time too.
     covered = pc.match_substring_regex(words, r"^-\d+[ .]\d").fill_null(False).to_numpy(zero_copy_only=False)
     return pa.array(days + np.where(covered, -1, sign) * seconds / 86_400, from_pandas=True)

@@ -1,4 +1,4 @@
-"""One spelling for each ID, whatever program saved it."""
+"""Normalises IDs, so that the same ID matches whichever program exported it."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,8 +13,8 @@ _TIMESTAMP = (
 _SAMPLE = 10_000
 
 
-def respelled(name: str, ids: pa.Array, as_text: bool) -> pa.Array:
-    """Whole numbers in plain digits, and times in UTC. With `as_text`, a code such as 12e3 is never a number."""
+def normalised(name: str, ids: pa.Array, as_text: bool) -> pa.Array:
+    """Write whole numbers in plain digits, and times in UTC. With `as_text`, a code such as 12e3 is not a number."""
     if not pc.any(pc.match_substring_regex(ids, r"[.,:+]|^\d+[eE]\d+$")).as_py():
         return ids
     if pc.any(pc.match_substring_regex(ids, r"^(\d[.,]\d+[eE](\+1[1-5]|\+?(1[6-9]|[2-9]\d))|\d{17,}\.0)$")).as_py():
@@ -24,11 +24,14 @@ def respelled(name: str, ids: pa.Array, as_text: bool) -> pa.Array:
 
 
 def check_digits(name: str, ids: pa.Array) -> None:
-    """A spreadsheet keeps 15 digits of a number, and writes zeros for the rest. By chance, one ID in ten looks so."""
+    """Refuse long IDs that a spreadsheet has truncated: it keeps 15 digits, and writes zeros for the rest.
+
+    By chance, one intact ID in ten looks like that, so they are refused only if many do.
+    """
     sample = ids[:: len(ids) // _SAMPLE + 1]
     long = sample.filter(pc.match_substring_regex(sample, r"^[1-9]\d{15,}$")).unique()
     cut = long.filter(pc.match_substring_regex(long, r"^\d{15}0+$"))
-    # IDs that end in still more zeros, such as times in microseconds, have lost nothing.
+    # IDs whose zeros start even earlier, such as times in microseconds, were not truncated.
     exactly = pc.any(pc.match_substring_regex(cut, r"^\d{14}[1-9]")).as_py()
     if exactly and len(cut) >= max(3, min(len(long), 10 + len(long) // 2)):
         raise ColonnadeError(
@@ -46,7 +49,10 @@ def rounded(name: str) -> ColonnadeError:
 
 
 def _in_digits(ids: pa.Array, as_text: bool) -> pa.Array:
-    """R writes 100000 as 1e+05. Without the plus, as in 100e3, it could be a code, unless the other IDs are numbers."""
+    """Expand scientific notation, since R writes 100000 as 1e+05.
+
+    Without the plus sign, as in 100e3, an ID could be a code, so it is expanded only if the other IDs are numbers.
+    """
     scientific = pc.match_substring_regex(ids, _SCIENTIFIC)
     if not pc.any(scientific).as_py():
         return ids
@@ -59,7 +65,7 @@ def _in_digits(ids: pa.Array, as_text: bool) -> pa.Array:
 
 
 def _in_utc(ids: pa.Array) -> pa.Array:
-    """A time without a zone is taken to be in UTC, and midnight is the date alone."""
+    """Convert timestamps to UTC. A time without a zone is taken to be in UTC, and midnight becomes a plain date."""
     parts = pc.extract_regex(ids, _TIMESTAMP)
     if parts.null_count == len(parts):
         return ids

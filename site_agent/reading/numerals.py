@@ -1,4 +1,4 @@
-"""Numbers as people write them: with decimal commas, groups of thousands, and units."""
+"""Parses numbers with decimal commas, thousands separators, currencies and percent signs."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ _SIGNS = {
     "kr": "SEK NOK DKK",
     "zł": "PLN",
 }
-"""The currencies that each can stand for."""
+"""The currencies that each sign can stand for."""
 _MONEY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _UNITS = rf"^([-+(]?)\s*{_MONEY}\s*|[\s\x{{a0}}\x{{202f}}]*(?:%|{_MONEY})(\)?)$"
 _SPACERS = " '’\u00a0\u202f"
@@ -37,9 +37,10 @@ _OPTION = r"([1-9]|1\d|20)"
 
 
 def decimal_marks(sample: Iterable[Sequence[str]], semicolons: bool) -> set[str]:
-    """The marks that columns of numbers prove a file to use, by cells such as 0,5 or 0.25. 1,234 proves nothing.
+    """Return the decimal marks that the sample's columns prove. 0,5 and 0.25 each prove one, but 1,234 does not.
 
-    Nor does what may be a list of answers, unless the file is separated by semicolons, which go with decimal commas.
+    A column that may hold lists of survey answers proves nothing either, unless the file is separated by semicolons,
+    which usually go with decimal commas.
     """
     proven = set()
     for column in sample:
@@ -59,7 +60,10 @@ def check_lists(name: str, words: pa.Array, parsing: ParseOptions) -> None:
 
 
 def _may_be_lists(words: pa.Array) -> bool:
-    """A survey writes 1,3 for two ticked boxes. Their numbers are small, and no box is ticked twice."""
+    """Whether the cells could be a survey's answers, such as 1,3 for two ticked boxes.
+
+    The numbers in such a list are small, and none is repeated.
+    """
     if not all_match(words, f"^{_OPTION}(,{_OPTION})?$"):
         return False
     pairs = [word.split(",") for word in words.drop_null().unique().to_pylist() if "," in word]
@@ -67,7 +71,7 @@ def _may_be_lists(words: pa.Array) -> bool:
 
 
 def numbers(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | None:
-    """The values of words that are all numbers, whatever their marks, grouping and units."""
+    """Return the words as numbers, without thousands separators or units. None unless they are all numbers."""
     bare = without_units(words)
     marks = [mark for mark in ".," if all_match(bare, NUMBER[mark])]
     if not marks:
@@ -96,7 +100,10 @@ def numbers(name: str, words: pa.Array, parsing: ParseOptions) -> pa.Array | Non
 
 
 def without_units(words: pa.Array) -> pa.Array:
-    """As accountants write them too: brackets or a last minus are negative, and a dash with a currency is zero."""
+    """Strip currencies and percent signs, and convert accounting notation.
+
+    Brackets or a trailing minus make a number negative, and a dash with a currency is zero.
+    """
     bare = pc.replace_substring_regex(pc.replace_substring(words, "−", "-"), _UNITS, r"\1\2")
     bare = pc.replace_substring_regex(bare, r"^\((.*\d.*)\)$|^(\d.*[.,]\d+)-$", r"-\1\2")
     return pc.if_else(pc.and_(pc.equal(bare, "-"), pc.not_equal(words, "-")), "0", bare)

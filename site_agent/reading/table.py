@@ -1,4 +1,4 @@
-"""The one table reader, and the interface through which an agent gets at its columns."""
+"""Opens a table in any supported format. A site agent reads its columns only through `Table`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,17 +13,18 @@ import pyarrow.compute as pc
 from protocol.errors import ColonnadeError
 from protocol.host.cores import on_every_core, slices
 from site_agent.reading.cells import Column, parse, readable
-from site_agent.reading.columnar import Stored, is_columnar, open_columnar
-from site_agent.reading.delimited import MAX_COLUMNS, Delimited, NoHeaderError
-from site_agent.reading.id_values import check_digits, respelled, rounded
+from site_agent.reading.columnar import LazyTable, is_columnar, open_columnar
+from site_agent.reading.delimited import MAX_COLUMNS, Delimited
+from site_agent.reading.headers import NoHeaderError
+from site_agent.reading.id_values import check_digits, normalised, rounded
 from site_agent.reading.options import ParseOptions
 from site_agent.reading.unpacking import COMPRESSED_SUFFIXES, encrypted, read_text
 from site_agent.reading.words import FOOTER, MISSING, among, as_text, named, tidy
 from site_agent.reading.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 MAX_ID_BYTES = 1_000
-KEY_JOINT = "\x1f"
-"""Between the parts of an ID that takes several columns."""
+KEY_SEPARATOR = "\x1f"
+"""Joins the parts of an ID that has several columns."""
 
 _CELLS_PER_THREAD = 1 << 19
 _OTHER_FORMATS = (".xls", ".numbers", ".json", ".jsonl", ".tar", ".tgz", ".7z", ".pkl", ".sas7bdat", ".sav", ".dta")
@@ -43,23 +44,23 @@ class NoKeyError(ColonnadeError):
 
 @dataclass(frozen=True)
 class Table:
-    """Column names are trimmed. Parquet and Arrow columns are loaded when asked for, and not kept."""
+    """An open table, with trimmed column names. Parquet and Arrow columns are loaded on demand, and not cached."""
 
     names: list[str]
     unreadable: list[str]
     rows: int
     parsing: ParseOptions
     load: Callable[[Sequence[str]], list[pa.ChunkedArray]]
-    """Columns as they are stored."""
+    """Loads the named columns as they are stored, without parsing them."""
     row_number: Callable[[int], int] = lambda row: row + 1
-    """What a spreadsheet calls a row. It reads the file again, so it is for errors alone."""
+    """Gives the number that a spreadsheet shows for a row. It reads the file again, so use it only for errors."""
     layout: str = ""
-    """How the file was read, in words."""
+    """A description of how the file was read, for the user."""
     verbatim: "Callable[[], Table] | None" = None
-    """Reads a text file again, with no column parsed ahead as numbers."""
+    """Reads a text file again, with every column left as text."""
 
     def find(self, name: str) -> str | None:
-        """The column of that name, in any letter case."""
+        """Return the column with this name, ignoring letter case unless there is an exact match."""
         if name in self.names:
             return name
         matches = [other for other in self.names if other.casefold() == tidy(name).casefold()]
@@ -68,7 +69,7 @@ class Table:
         return matches[0] if matches else None
 
     def key(self, id: str) -> list[str] | None:
-        """The column of that name or, if it has commas, those between them. None unless they are all there."""
+        """Return the columns that `id` names: one column, or several separated by commas. None if any is absent."""
         found = [self.find(id)] if self.find(id) else [*map(self.find, id.split(","))]
         return None if None in found else [name for name in found if name]
 
@@ -84,7 +85,10 @@ class Table:
         return as_text(self.load([name])[0])
 
     def keys(self, name: str) -> pa.Array:
-        """IDs or groups as trimmed text, with 17.0 as 17 since exports differ. A gap is the empty string."""
+        """Return a column of IDs or groups as trimmed text, with the empty string for a missing value.
+
+        17.0 becomes 17, since programs export the same ID in different ways.
+        """
         ids = self._keys(name)
         if name not in self.parsing.text:
             check_digits(name, ids)
@@ -105,18 +109,21 @@ class Table:
         ids = as_text(cells)
         if name not in self.parsing.text:
             ids = pc.if_else(among(ids, MISSING), "", ids)
-        ids = respelled(name, ids, as_text=name in self.parsing.text)
+        ids = normalised(name, ids, as_text=name in self.parsing.text)
         if (pc.max(pc.binary_length(ids)).as_py() or 0) > MAX_ID_BYTES:
             raise ColonnadeError(f"column {name!r} has IDs above {MAX_ID_BYTES} bytes; name another ID column")
         return ids
 
     def ids(self, name: str) -> pa.Array:
-        """`name` is as for `key`. A row that lacks any part of its ID has none, and nor has a last row of totals."""
+        """Return each row's ID, from the columns that `name` gives as for `key`.
+
+        The ID is empty for a row that lacks any part of it, and for a last row of totals.
+        """
         ids, *more = map(self.keys, self.key(name) or [name])
         if FOOTER.fullmatch(ids[-1].as_py()):
             ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
         for part in more:
-            whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_JOINT, ids.type))
+            whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_SEPARATOR, ids.type))
             ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
         present = ids.filter(pc.not_equal(ids, ""))
         if repeats := len(present) - len(present.unique()):
@@ -129,33 +136,35 @@ class Table:
 
 def open_table(
     source: Path | pa.Table,
-    landmark: str,
+    key_name: str,
     remedy: str,
     parsing: ParseOptions,
     title: str = "",
     verbatim: bool = False,
     scratch: Path | None = None,
 ) -> Table:
-    """Open a table that must have the `key` named `landmark`, unless that is empty. `remedy` is what to do if not.
+    """Open a table. It must have the column or columns in `key_name`, unless that is empty.
 
-    Errors call it by its `title`, which by default is the file's name. With `verbatim`, `load` takes no shortcut
-    that changes a column's type. `scratch` is for the cells of a vast text file.
+    `remedy` tells the user what to do if it does not. Errors call the table by `title`, which by default is the file's
+    name. With `verbatim`, `load` skips the optimisations that change a column's type. `scratch` is the folder for the
+    cells of a text file that is too large for memory.
     """
     title = title or (source.name if isinstance(source, Path) else "the table")
     with _reading(title):
         try:
             table = _open(
-                source, title, [landmark, *landmark.split(",")] if landmark else [], parsing, verbatim, scratch
+                source, title, [key_name, *key_name.split(",")] if key_name else [], parsing, verbatim, scratch
             )
         except NoHeaderError:
             table = None
-    if table is not None and table.key(landmark) is None and named([landmark], table.unreadable):
-        raise NoKeyError(f"column {landmark!r} holds lists, structs or bytes; store it as text or numbers")
+    if table is not None and table.key(key_name) is None and named([key_name], table.unreadable):
+        raise NoKeyError(f"column {key_name!r} holds lists, structs or bytes; store it as text or numbers")
     # The names that were found are never listed: in a file without a header they would be a row's values.
-    if table is None or (landmark and table.key(landmark) is None):
-        wanted = f" with a column {landmark!r}" if landmark else ""
-        textual = isinstance(source, Path) and not is_columnar(source)
-        remedies = [remedy] * bool(remedy) + _WITHOUT_HEADER * textual
+    if table is None or (key_name and table.key(key_name) is None):
+        wanted = f" with a column {key_name!r}" if key_name else ""
+        remedies = [remedy] if remedy else []
+        if isinstance(source, Path) and not is_columnar(source):
+            remedies += _WITHOUT_HEADER
         raise NoKeyError(f"{title} has no header{wanted}; {', or '.join(remedies)}")
     places: dict[str, int] = {}
     for place, name in enumerate(table.names, 1):
@@ -172,7 +181,7 @@ def open_table(
 
 
 def stem_of(path: Path) -> str:
-    """bank, for bank.csv.gz too."""
+    """Return a file's name without its suffixes: "bank" for both bank.csv and bank.csv.gz."""
     stem = (path.resolve() if path.is_dir() else path).stem
     return Path(stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else stem
 
@@ -180,13 +189,13 @@ def stem_of(path: Path) -> str:
 def _open(
     source: Path | pa.Table,
     title: str,
-    landmarks: Sequence[str],
+    key_names: Sequence[str],
     parsing: ParseOptions,
     verbatim: bool,
     scratch: Path | None,
 ) -> Table:
     if not isinstance(source, Path) or is_columnar(source):
-        stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else Stored.of(source)
+        stored = open_columnar(source, title, verbatim) if isinstance(source, Path) else LazyTable.of(source)
         return _table(stored, title, replace(parsing, decimal=parsing.decimal or "."), "typed columns")
     inner = Path(source.stem) if source.suffix.lower() in COMPRESSED_SUFFIXES else source
     if source.suffix.lower() in (".gpg", ".pgp", ".age"):
@@ -197,35 +206,40 @@ def _open(
 
     def read() -> Delimited:
         return (
-            Delimited(read_workbook(source, title, landmarks, parsing), ",", skip_rows=parsing.skip_rows)
+            Delimited(read_workbook(source, title, key_names, parsing), ",", skip_rows=parsing.skip_rows)
             if workbook
             else Delimited.of(read_text(source, title, parsing.encoding), scratch, parsing.skip_rows)
         )
 
-    cells, decimal = (text := read()).cells(title, landmarks, parsing, verbatim)
+    cells, decimal = (text := read()).cells(title, key_names, parsing, verbatim)
     parsing = replace(parsing, decimal=decimal)
     layout = "a spreadsheet" if workbook else f"text separated by {_SEPARATORS[text.separator]}"
-    table = _table(Stored.of(cells), title, parsing, layout + ", with decimal commas" * (parsing.decimal == ","))
-    again = None if verbatim else partial(_open, source, title, landmarks, parsing, True, scratch)
+    if parsing.decimal == ",":
+        layout += ", with decimal commas"
+    table = _table(LazyTable.of(cells), title, parsing, layout)
+    again = None if verbatim else partial(_open, source, title, key_names, parsing, True, scratch)
     return replace(table, row_number=lambda row: read().row_number(row, table.rows), verbatim=again)
 
 
-def _table(stored: Stored, title: str, parsing: ParseOptions, layout: str) -> Table:
+def _table(stored: LazyTable, title: str, parsing: ParseOptions, layout: str) -> Table:
     fields = [field for field in stored.schema if not _SAVED_INDEX.fullmatch(field.name)]
-    spelled = {tidy(field.name): field.name for field in fields}
+    stored_names = {tidy(field.name): field.name for field in fields}
 
     def load(names: Sequence[str]) -> list[pa.ChunkedArray]:
         with _reading(title):
-            part = stored.select([spelled[name] for name in names])
-        return [_plain(part[spelled[name]]) for name in names]
+            part = stored.select([stored_names[name] for name in names])
+        return [_computable(part[stored_names[name]]) for name in names]
 
     names = [tidy(field.name) for field in fields if readable(field.type)]
     unreadable = [field.name for field in fields if not readable(field.type)]
     return Table(names, unreadable, stored.rows, replace(parsing, text=named(parsing.text, names)), load, layout=layout)
 
 
-def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """In a type that Arrow can compute with. It cannot yet take rows from the views that hold Polars' categories."""
+def _computable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cast a column to a type that Arrow can compute with.
+
+    For example, Arrow cannot yet take rows from the string views that hold Polars' categories.
+    """
     if cells.type == pa.month_day_nano_interval():
         spans = cells.to_pylist()
         seconds = (
@@ -236,7 +250,7 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if cells.type == pa.float16():
         return cells.cast(pa.float64())
     if pa.types.is_dictionary(cells.type) and pa.types.is_temporal(cells.type.value_type):
-        return _plain(cells.cast(cells.type.value_type))
+        return _computable(cells.cast(cells.type.value_type))
     if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
         return cells.cast(pa.dictionary(cells.type.index_type, pa.large_string()))
     return cells
@@ -244,7 +258,7 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 @contextmanager
 def _reading(title: str) -> Iterator[None]:
-    """Replace the libraries' errors, whose texts may quote cells."""
+    """Replace the libraries' errors with our own, since their messages may quote cells."""
     try:
         yield
     except FileNotFoundError:

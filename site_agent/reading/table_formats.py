@@ -24,7 +24,7 @@ _NAMES = {
 
 
 def check_plain_parquet(path: Path, title: str) -> None:
-    """Refuses a file or folder that is such a table, lies inside one, or contains one."""
+    """Refuse a file or folder that is such a table, is inside one, or contains one."""
     if found := next(_formats(path), None):
         raise ColonnadeError(
             f"{title} is part of {found}, whose Parquet files can hold deleted or outdated rows; "

@@ -1,4 +1,4 @@
-"""A text file's bytes, out of its compression and in UTF-8."""
+"""Decompresses a text file, and converts it to UTF-8."""
 
 import lzma
 import mmap
@@ -15,12 +15,12 @@ import pyarrow as pa
 from protocol.errors import ColonnadeError
 
 MAX_BYTES = 4 << 30
-"""Of text that must be unpacked or decoded."""
+"""The size limit for text that must be decompressed or converted from another encoding."""
 HELD_BYTES = 5 << 28
-"""Longer text is streamed."""
+"""The most text that is held in memory. Longer text is streamed."""
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz", ".zip")
 
-_UNSEEN_BYTES = 128 << 20  # What may be held before the whole size is known.
+_UNSEEN_BYTES = 128 << 20  # The most that is decompressed into memory before the full size is known.
 _BLOCK = 8 << 20
 # With any more candidates, chardet takes some ordinary Windows-1252 files for one of them.
 _DETECTED = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
@@ -29,7 +29,7 @@ Bytes = bytes | mmap.mmap
 
 
 def read_text(path: Path, title: str, encoding: str | None) -> Bytes:
-    """It ends in a line break, unless it is too large to hold."""
+    """Return a file's text in UTF-8. A final line break is added, unless the text is too large to hold in memory."""
     data = _decompressed(path, title) if path.suffix.lower() in COMPRESSED_SUFFIXES else _contents(path)
     if data[:4] in (b"PK\3\4", b"PAR1") or data[:2] == b"\x1f\x8b":
         raise ColonnadeError(f"{title} holds Parquet, a spreadsheet or an archive, and not text; unpack or rename it")
@@ -42,14 +42,17 @@ def read_text(path: Path, title: str, encoding: str | None) -> Bytes:
 
 
 def _contents(path: Path) -> Bytes:
-    """Only a vast file is mapped, since that crashes if it shrinks. Huge pages make a large one quick to read."""
+    """Return a file's bytes. A large file is read into huge pages, which is faster.
+
+    Only a file that is too large to hold is memory-mapped, since the process crashes if a mapped file shrinks.
+    """
     if (size := path.stat().st_size) < _UNSEEN_BYTES:
         return path.read_bytes()
     with path.open("rb") as file:
         if size > HELD_BYTES:
             return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
         memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        with suppress(OSError, AttributeError):  # Only Linux has them.
+        with suppress(OSError, AttributeError):  # Only Linux has huge pages.
             memory.madvise(mmap.MADV_HUGEPAGE)
         file.readinto(memory)
     return memory
@@ -70,7 +73,7 @@ def decode(data: bytes, title: str, encoding: str | None = None) -> str:
 
 
 def _is_utf8(data: Bytes) -> bool:
-    """Then it can go to the parser as it is. Decoding a large file takes as long as parsing it."""
+    """Whether the data can go to the parser without decoding, which takes as long as parsing for a large file."""
     buffers = [None, pa.py_buffer(np.array([0, len(data)])), pa.py_buffer(data)]
     try:
         pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
@@ -80,7 +83,7 @@ def _is_utf8(data: Bytes) -> bool:
 
 
 def _decompressed(path: Path, title: str) -> bytes:
-    """A small file can hold a vast one, so a large one is first measured without being kept."""
+    """Decompress a file. A small one can expand enormously, so large contents are measured before they are kept."""
     with _opened(path, title) as stream:
         start = stream.read(_UNSEEN_BYTES)
         if (size := len(start)) < _UNSEEN_BYTES:

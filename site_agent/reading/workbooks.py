@@ -1,4 +1,4 @@
-"""Reads a spreadsheet's table, as the text that saving it as CSV should give."""
+"""Converts the table in a spreadsheet to CSV text."""
 
 import csv
 import io
@@ -28,8 +28,8 @@ _TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)"
 _OLE = b"\xd0\xcf\x11\xe0"  # The container of the old xls format, in which Excel also wraps an encrypted workbook.
 
 
-def read_workbook(path: Path, title: str, landmarks: Sequence[str], parsing: ParseOptions) -> bytes:
-    """Separated by commas. A cover sheet is passed over if a later one has one of the `landmarks` near its top."""
+def read_workbook(path: Path, title: str, key_names: Sequence[str], parsing: ParseOptions) -> bytes:
+    """Return one sheet as comma-separated text: the first with one of `key_names` near its top, if there is one."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
     text, skip = io.StringIO(), parsing.skip_rows or 0
@@ -45,11 +45,11 @@ def read_workbook(path: Path, title: str, landmarks: Sequence[str], parsing: Par
                 for name in shown
             )
             first = next((sheet for sheet in sheets if sheet[1]), ("", []))
-            tables = (sheet for sheet in chain([first], sheets) if _header(sheet[1], landmarks, skip) is not None)
+            tables = (sheet for sheet in chain([first], sheets) if _header(sheet[1], key_names, skip) is not None)
             name, rows = next(tables, first)
             if parsing.sole_sheet and next(tables, None):
-                raise ColonnadeError(f"{title} has several tabs with a column {landmarks[0]!r}; keep only one")
-        top = _header(rows, landmarks, skip) or 0
+                raise ColonnadeError(f"{title} has several tabs with a column {key_names[0]!r}; keep only one")
+        top = _header(rows, key_names, skip) or 0
         for row in _uncalculated(path, name):
             if row > top and not any(FOOTER.fullmatch(str(cell)) for cells in rows[row:][:1] for cell in cells):
                 raise ColonnadeError(
@@ -60,21 +60,21 @@ def read_workbook(path: Path, title: str, landmarks: Sequence[str], parsing: Par
         raise encrypted(title) from None
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise OSError from error
-    csv.writer(text).writerows(map(_spelled, row) if k >= skip else () for k, row in enumerate(rows))
+    csv.writer(text).writerows(map(_whole_as_int, row) if k >= skip else () for k, row in enumerate(rows))
     return text.getvalue().encode() or b"\n"
 
 
-def _header(rows: list[list[Any]], landmarks: Sequence[str], skip: int) -> int | None:
-    """The first row near the top with one of the `landmarks`."""
-    wanted = {tidy(name).casefold() for name in landmarks}
+def _header(rows: list[list[Any]], key_names: Sequence[str], skip: int) -> int | None:
+    """Return the position of the first row near the top that has one of `key_names`."""
+    wanted = {tidy(name).casefold() for name in key_names}
     top = enumerate(rows[skip : skip + 50], skip)
     return next((k for k, row in top if not wanted or any(tidy(str(c)).casefold() in wanted for c in row)), None)
 
 
 def _uncalculated(path: Path, name: str) -> list[int]:
-    """The rows of an xlsx sheet with a formula that nothing has calculated.
+    """Return the rows of an xlsx sheet that have a formula whose value was never calculated.
 
-    openpyxl stores no value for one. XlsxWriter stores 0, and marks the workbook to be recalculated.
+    openpyxl stores no value for such a formula. XlsxWriter stores 0, and marks the workbook to be recalculated.
     """
     with zipfile.ZipFile(path) as archive:
         if not name or "xl/workbook.xml" not in archive.namelist():
@@ -95,7 +95,10 @@ def _uncalculated(path: Path, name: str) -> list[int]:
 
 
 def _check_size(path: Path, title: str) -> None:
-    """A sheet is held as one rectangle, so a stray cell far away costs as much as a full table."""
+    """Refuse a workbook that is too large.
+
+    A sheet is loaded as one rectangle, so a stray cell far away takes as much memory as a full table.
+    """
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
             raise ColonnadeError(f"{title} unpacks to over the limit of {MAX_BYTES >> 30} GiB; save it as CSV")
@@ -122,7 +125,10 @@ def _xlsx_span(sheet: bytes) -> int:
 
 
 def _ods_span(content: bytes) -> int:
-    """Of all sheets, which are parsed together. A cell has no address, and one tag may stand for many."""
+    """Count the cells that all the sheets span, since they are parsed together.
+
+    In ods a cell has no address, and one tag may stand for many repeated cells.
+    """
     total = 0
     for sheet in content.split(b"<table:table "):
         row = column = height = width = 0
@@ -135,5 +141,5 @@ def _ods_span(content: bytes) -> int:
     return total
 
 
-def _spelled(cell: object) -> object:
+def _whole_as_int(cell: object) -> object:
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell

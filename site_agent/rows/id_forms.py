@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protocol import messages_pb2 as pb
-from site_agent.reading.table import KEY_JOINT
+from site_agent.reading.table import KEY_SEPARATOR
 
 _SAMPLE = 10_000
 _TRAITS = {
@@ -22,7 +22,7 @@ def form_of(ids: pa.Array, min_count: int) -> pb.IdForm:
     ids = ids[:: len(ids) // _SAMPLE + 1]
     if len(ids) < 2 * min_count:
         return pb.IdForm()
-    lengths, parts = np.sort(pc.utf8_length(ids).to_numpy()), ids[0].as_py().count(KEY_JOINT) + 1
+    lengths, parts = np.sort(pc.utf8_length(ids).to_numpy()), ids[0].as_py().count(KEY_SEPARATOR) + 1
     return pb.IdForm(
         shortest=lengths[min_count - 1] - parts + 1,
         longest=lengths[-min_count] - parts + 1,
