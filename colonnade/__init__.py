@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from colonnade.prerequisites import check_prerequisites
 
 # Names are imported on first use, so that the command line starts at once.
-_HOMES = {
+_MODULES = {
     "colonnade.files.catalog": ["read_catalog"],
     "colonnade.deployed.checks": ["check"],
     "colonnade.deployed.deployment": ["Deployment"],
@@ -50,13 +50,13 @@ if TYPE_CHECKING:
     from protocol.errors import ColonnadeError as ColonnadeError
 else:
     # FeatureSelector needs the sklearn extra, and `import *` must work without it.
-    __all__ = sorted(name for names in _HOMES.values() for name in names if name != "FeatureSelector")
+    __all__ = sorted(name for names in _MODULES.values() for name in names if name != "FeatureSelector")
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
+        for module, names in _MODULES.items():
             if name in names:
                 check_prerequisites()
-                return getattr(import_module(home), name)
+                return getattr(import_module(module), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""Where the `colonnade` command and `python -m colonnade` start."""
+"""The entry point of the `colonnade` command and of `python -m colonnade`."""
 
 import sys
 from pathlib import Path

@@ -37,7 +37,7 @@ retail.yearly_spend,110,8,,retail contract
 
 
 def write_files(folder: Path) -> None:
-    """A file for each site, and a catalog with monthly prices and bytes per row."""
+    """Write a file for each site, and a catalog with monthly prices and bytes per row."""
     random = np.random.default_rng(7)
     ids = np.char.add("C", (100_000 + random.permutation(_PEOPLE)).astype(str))
     with new_folder(folder) as draft:
@@ -48,14 +48,14 @@ def write_files(folder: Path) -> None:
 
 
 def write_table(file: Path) -> None:
-    """The same kind of case, with every column in one file."""
+    """Write the same kind of data with every column in one file."""
     columns = {name: values for site in _columns(np.random.default_rng(7)) for name, values in site.items()}
     with new_file(file) as draft:
         write_csv(pa.table(columns), draft)
 
 
 def _columns(random: np.random.Generator) -> list[dict[str, Any]]:
-    """Five hidden traits drive the label. Each site sees some of them, through noise."""
+    """Return each site's columns. Five latent traits drive the label, and each column measures them with noise."""
     wealth, debt, lateness, stability, impulse = random.standard_normal((5, _PEOPLE))
 
     def like(trait: Any, closeness: float = 0.0) -> Any:
@@ -73,7 +73,7 @@ def _columns(random: np.random.Generator) -> list[dict[str, Any]]:
     def level(score: Any, cuts: list[float], names: str) -> Any:
         return np.array(names.split())[np.searchsorted(cuts, score)]
 
-    def with_gaps(values: Any, rate: float) -> pa.Array:
+    def with_missing(values: Any, rate: float) -> pa.Array:
         return pa.array(values, mask=random.random(_PEOPLE) < rate)
 
     risk = -3.4 - 0.7 * wealth + 1.2 * debt + 1.5 * lateness - 1.1 * stability + 1.2 * impulse
@@ -82,7 +82,7 @@ def _columns(random: np.random.Generator) -> list[dict[str, Any]]:
     bank = {
         LABEL: defaulted,
         "credit_score": (680 + 60 * like((wealth - debt - lateness) / 3**0.5, 0.7)).round().clip(300, 850),
-        "income": with_gaps(income, 0.06),
+        "income": with_missing(income, 0.06),
         "monthly_deposits": (income / 12 * np.exp(0.1 * like(0))).round(),
         "debt_to_income": share(0.7 * like(debt, 0.9) - 0.8),
         "card_utilisation": share(like(debt, 0.75)),
@@ -97,7 +97,7 @@ def _columns(random: np.random.Generator) -> list[dict[str, Any]]:
         "days_past_due": random.poisson(9 * late_bills),
         "plan": level(like(wealth, 0.55), [-0.5, 0.8], "prepaid standard premium"),
         "address_changes": count(like(-stability, 0.85), 1),
-        "handset_price": with_gaps(amount(like(wealth, 0.5), 450), 0.15),
+        "handset_price": with_missing(amount(like(wealth, 0.5), 450), 0.15),
         "data_gb": amount(like(0), 14),
         "roaming": level(like(wealth, 0.2), [0.8], "no yes"),
     }

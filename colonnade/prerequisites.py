@@ -1,4 +1,4 @@
-"""What must hold before the rest of Colonnade is imported. It imports none of the packages that it checks."""
+"""Checks the platform, and that no module hides one of Colonnade's packages, without importing those packages."""
 
 import sys
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ _PACKAGES = ["coordinator", "optimizer", "protocol", "site_agent"]
 
 
 def check_prerequisites() -> None:
-    """Raises ImportError, since the package that holds `ColonnadeError` may itself be hidden."""
+    """Raise ImportError rather than `ColonnadeError`, since the package that defines the latter may be hidden."""
     if sys.platform == "win32":
         raise ImportError("Colonnade does not run on Windows itself; install it in WSL (`wsl --install`)")
     for name in _PACKAGES:
@@ -20,7 +20,7 @@ def check_prerequisites() -> None:
 
 
 def _hiding(name: str) -> str | None:
-    """What `import name` would find in place of our package. This does not run it."""
+    """Return the module that `import name` would find in place of our package, if any, without running it."""
     if name in sys.modules:
         file = getattr(sys.modules[name], "__file__", None)
     elif spec := find_spec(name):

@@ -29,7 +29,7 @@ for command in (*analysis.COMMANDS, *follow_ups.COMMANDS, jobs.jobs, *operations
 
 
 def program() -> None:
-    """`main` in a process of its own, which need not look for garbage among the libraries that it imports."""
+    """Run `main` as the whole process. Garbage collection is made rare, since it slows the import of libraries."""
     gc.set_threshold(100_000)
     try:
         main()
@@ -39,9 +39,10 @@ def program() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A mistake ends in one line on standard error."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its own reports repeat ours, without the remedy.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own log lines repeat our errors, without the remedy.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the terminal's encoding.
+        # A name may have characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands.main(arguments, "colonnade", standalone_mode=False)
         return
@@ -56,6 +57,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         message, status = "the job does not fit in memory; use fewer columns or rows", 1
     except click.Abort:
         click.echo("Error: interrupted", err=True)
-        os._exit(130)  # Everything is cleaned up by now, and a solver that is still running would abort the exit.
+        os._exit(130)  # Cleanup is done by now, and a solver thread that is still running would crash a normal exit.
     click.echo(f"Error: {display.printable(message)}", err=True)
     sys.exit(status)

@@ -1,4 +1,4 @@
-"""The analyst's commands: options in, a job submitted, a result shown."""
+"""The analyst's main commands. Each turns its options into a job, submits it, and shows the result."""
 
 import json
 import shlex
@@ -24,11 +24,11 @@ from coordinator.api.jobs import Rank, Run, Select, Train
 
 @click.command()
 @options.out
-@click.option("--table", type=click.Path(path_type=Path), metavar="FILE", help="Only write the case, as one CSV file.")
+@click.option("--table", type=click.Path(path_type=Path), metavar="FILE", help="Only write the data, as one CSV file.")
 @options.engine
 @options.as_json
 def demo(out: Path | None, table: Path | None, engine: Any, as_json: bool) -> None:
-    """Make up a three-site case, and run everything on it.
+    """Generate synthetic data for three sites, then rank, prune and select on it.
 
     Example: colonnade demo
     """
@@ -53,15 +53,15 @@ def demo(out: Path | None, table: Path | None, engine: Any, as_json: bool) -> No
 
 @click.command()
 @click.argument("table")
-@click.option("--label", required=True, metavar="COLUMN", help="Every site gets a copy.")
-@click.option("--sites", type=int, required=True, help="How many files to write.")
-@click.option("--out", required=True, metavar="DIR", help="A new folder for them.")
-@click.option("--id", metavar="COLUMN", help="One, or several as A,B. By default, id or else the row number.")
+@click.option("--label", required=True, metavar="COLUMN", help="The column to predict. Every site gets a copy.")
+@click.option("--sites", type=int, required=True, help="The number of site files to write.")
+@click.option("--out", required=True, metavar="DIR", help="A new folder for the site files.")
+@click.option("--id", metavar="COLUMN", help="The ID column, or several as A,B.  [default: id, or the row number]")
 @options.reading
 @options.policy
 @options.as_json
 def split(table: str, as_json: bool, **settings: Any) -> None:
-    """Deal a table's columns out to site files.
+    """Split a table's columns among several site files.
 
     Example: colonnade split loans.csv --label defaulted --sites 3 --out sites
     """
@@ -81,7 +81,9 @@ def split(table: str, as_json: bool, **settings: Any) -> None:
 @options.out
 @options.as_json
 def run(out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Rank, prune and, given capacities, select. It writes a report and a review sheet.
+    """Rank the features, and prune them to a small model.
+
+    It writes a report and a review sheet. With --capacity, it also selects the best features that fit.
 
     Example: colonnade run --site bank.csv --site telecom.csv --label defaulted
     """
@@ -107,9 +109,15 @@ def rank(out: Path | None, copies: bool | None, as_json: bool, detach: bool, **s
 
 @click.command()
 @options.sites
-@click.option("--features", metavar="A,B,...", help="By default, every column. Quote a name with a comma in it.")
-@click.option("--splines", is_flag=True, help="Let each column of numbers bend.")
-@click.option("--path", default=0, metavar="N", help="Also fit N values of --l1, in the same rounds.")
+@click.option(
+    "--features",
+    metavar="A,B,...",
+    help="The model's features. Quote a name that contains a comma.  [default: every column]",
+)
+@click.option("--splines", is_flag=True, help="Give each numeric column spline terms, for non-linear effects.")
+@click.option(
+    "--path", default=0, metavar="N", help="Also fit a regularisation path of N values of --l1, in the same rounds."
+)
 @options.fitting("0")
 @options.out
 @options.as_json
@@ -131,7 +139,7 @@ def train(features: str | None, out: Path | None, as_json: bool, detach: bool, *
 @options.fitting("1/n")
 @options.as_json
 def select(chart: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Pick the best set of features that fits the capacities, and ask what if.
+    """Pick the best set of features that fits the capacities, and answer what-if questions.
 
     With --label and the sites, gains that the catalog leaves blank are measured there, and no catalog is needed.
 

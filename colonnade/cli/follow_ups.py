@@ -1,4 +1,4 @@
-"""The analyst's commands that carry on from a run folder."""
+"""The analyst's commands that continue from a run folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ import click
 from colonnade import display
 from colonnade.cli import options
 from colonnade.cli.output import Output, ScoreOutput
-from colonnade.cli.submitting import given, leave, outcome, submit
+from colonnade.cli.submitting import detach_job, given, run_job, submit
 from colonnade.files import runs
 from colonnade.files.runs import FederationFiles, SiteFiles
 from coordinator.api.jobs import Predict
@@ -33,16 +33,16 @@ _FILE = click.Path(path_type=Path)
     help="A simulated site's table, if it has moved. Repeat it.",
 )
 @click.option("--sheet", type=_FILE, metavar="FILE", help="The marked sheet, if it is not in the run folder.")
-@click.option("--top", type=int, help="How many features to rank. By default, as stored.")
+@click.option("--top", type=int, help="The number of features to rank.  [default: as in the run]")
 @options.baseline
 @options.splines
-@options.fitting("as stored, or 1/n")
+@options.fitting("as in the run, or 1/n")
 @options.moved
 @options.detach
 @options.out
 @options.as_json
 def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, detach: bool, **settings: Any) -> None:
-    """Rank again as the review sheet says, and find the smallest adequate model.
+    """Rank again with the review sheet's marks, and find the smallest adequate model.
 
     Example: colonnade prune runs/first
     """
@@ -70,11 +70,21 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
     metavar="[NAME=]FILE",
     help="A simulated site's rows to score. Repeat it. By default, the run's own files.",
 )
-@click.option("--model", type=click.Choice(["chosen", "baseline", "selection"]), default="chosen", help="Of a run.")
-@click.option("--out", type=_FILE, metavar="FILE", help="A new .csv or .parquet.  [default: RUN_DIR/predictions.csv]")
-@click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to score the model on.")
+@click.option(
+    "--model",
+    type=click.Choice(["chosen", "baseline", "selection"]),
+    default="chosen",
+    help="Which of the run's models to use.",
+)
+@click.option(
+    "--out",
+    type=_FILE,
+    metavar="FILE",
+    help="A new .csv or .parquet file for the scores.  [default: RUN_DIR/predictions.csv]",
+)
+@click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to evaluate the model against.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
-@options.id("as stored")
+@options.id("as in the run")
 @options.moved
 @options.detach
 @options.as_json
@@ -99,16 +109,16 @@ def predict(
     settings["sites"] = _by_site(settings["sites"], [site.site for site in stored.result.alignment.sites]) or None
     sites = _moved(run_dir, stored.sites, settings)
     if detach:
-        leave(sites, job, as_json, bool(out or plot or truth))
+        detach_job(sites, job, as_json, bool(out or plot or truth))
         return
     output = ScoreOutput(as_json, out, run_dir / "predictions.csv", plot)
     output.check()
     if truth or plot:
         output = replace(output, truth=_truth(sites, truth, stored.job.label))
-    output.deliver(outcome(sites, job, stored.models))
+    output.deliver(run_job(sites, job, stored.models))
     if output.truth and isinstance(sites, SiteFiles) and not settings["sites"]:
         click.echo(
-            "Note: these are the run's own rows, and most trained the model, so the score flatters it.", err=True
+            "Note: these are the run's own rows, and most were used in training, so the score is optimistic.", err=True
         )
 
 
@@ -116,6 +126,7 @@ COMMANDS = prune, predict
 
 
 def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str, Any]) -> SiteFiles | FederationFiles:
+    """Return the run's sites, with any paths and options from the command line in place of the stored ones."""
     if misplaced := given(settings).keys() - vars(sites).keys():
         kind = "simulated" if isinstance(sites, SiteFiles) else "deployed"
         raise click.UsageError(
@@ -125,12 +136,14 @@ def _moved(run_dir: Path, sites: SiteFiles | FederationFiles, settings: dict[str
     for option in ("policy", "federation", "key"):
         file = getattr(sites, option, None)
         if isinstance(file, str) and not settings[option] and not Path(file).exists():
-            raise ColonnadeError(f"the run's {option} file {file} is no longer there; give its place with --{option}")
+            raise ColonnadeError(
+                f"the run's {option} file {file} is no longer there; give its new path with --{option}"
+            )
     return sites
 
 
 def _with_moved_files(stored: runs.RunFolder, files: Sequence[str]) -> dict[str, str]:
-    """Every site's table, in the run's order. A site that is given no file keeps its own."""
+    """Return every site's table, in the run's order. A site that is not given a new file keeps its stored one."""
     from colonnade.files.sources import by_site
 
     names = [site.site for site in stored.result.alignment.sites]
@@ -142,7 +155,7 @@ def _with_moved_files(stored: runs.RunFolder, files: Sequence[str]) -> dict[str,
 
 
 def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> "Truth":
-    """From `file`, or else from a simulation's own."""
+    """Read the true labels from `file`, or else from the simulated sites' tables."""
     from colonnade.files.sources import by_site, for_site
     from colonnade.truth import Truth
     from site_agent.governance.policy_files import parse_options
@@ -156,14 +169,14 @@ def _truth(sites: SiteFiles | FederationFiles, file: str | None, label: str) -> 
 
 
 def _by_site(files: Sequence[str], sites: Sequence[str]) -> dict[str, str]:
-    """A file is for the site that it is given with, or else for the one in its name, as in bank_new.csv."""
+    """Match each file to a site: the one in NAME=FILE, or else the one in the file's name, as in bank_new.csv."""
     named: dict[str, str] = {}
     for text in files:
         site = next((site for site in sites if text.startswith(f"{site}=")), None)
         file = text.removeprefix(f"{site}=") if site else text
-        held = [each for each in sites if each.casefold() in Path(file).stem.casefold()]
-        held = [each for each in held if not any(each != other and each in other for other in held)]
-        site = site or (held[0] if len(held) == 1 else None)
+        matches = [each for each in sites if each.casefold() in Path(file).stem.casefold()]
+        matches = [each for each in matches if not any(each != other and each in other for other in matches)]
+        site = site or (matches[0] if len(matches) == 1 else None)
         if site is None or site in named:
             raise click.UsageError(
                 f"cannot tell which site {file} is for; give one --site NAME=FILE for each of {', '.join(sites)}"

@@ -48,7 +48,12 @@ def list_jobs(federation: str, key: str, as_json: bool) -> None:
 @jobs.command()
 @click.argument("name")
 @options.member
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new folder, or a new file for scores.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A new folder for the results, or a new file for a prediction's scores.",
+)
 @options.chart
 @options.as_json
 def fetch(name: str, federation: str, key: str, out: Path | None, chart: Path | None, as_json: bool) -> None:
@@ -83,20 +88,22 @@ def cancel(name: str, federation: str, key: str, as_json: bool) -> None:
     click.echo(json.dumps(asdict(status), indent=2) if as_json else text)
 
 
-def leave(sites: FederationFiles, job: Job | Predict, as_json: bool) -> None:
+def start_detached(sites: FederationFiles, job: Job | Predict, as_json: bool) -> None:
+    """Submit a job, and print its name without waiting for it."""
     with _connected(**vars(sites)) as deployment:
         name = deployment.start(job)
     click.echo(json.dumps({"job": name}) if as_json else name)
     click.echo(_how_to_return(sites, name), err=True)
 
 
-def attend(sites: FederationFiles, job: Job | Predict) -> Any:
-    """Submit a job and wait for its result. Ctrl-C ends only the waiting."""
+def run_and_wait(sites: FederationFiles, job: Job | Predict) -> Any:
+    """Submit a job and wait for its result. Ctrl-C stops the waiting, but not the job."""
     name = None
     try:
         with _connected(**vars(sites)) as deployment:
             name = deployment.start(job)
-            print(f"Submitted job {name}", file=sys.stderr)  # Unlike click.echo, this steps around the bar.
+            # Unlike click.echo, print does not garble the progress bar.
+            print(f"Submitted job {name}", file=sys.stderr)
             return deployment.fetch(name)
     except KeyboardInterrupt:
         if name:
@@ -116,4 +123,6 @@ def _detail(job: JobStatus) -> str:
 
 def _how_to_return(sites: FederationFiles, name: str) -> str:
     command = shlex.join(["colonnade", "jobs", "fetch", name, "--federation", sites.federation, "--key", sites.key])
-    return f"The job runs on. `jobs cancel` stops it, and this gets its result:\n  {display.printable(command)}"
+    return (
+        f"The job is still running. `jobs cancel` stops it, and this gets its result:\n  {display.printable(command)}"
+    )

@@ -1,4 +1,4 @@
-"""Setting a federation up: identities, the coordinator's server, and the check."""
+"""The commands that set up a federation: `identity`, `serve` and `check`."""
 
 import json
 from dataclasses import asdict
@@ -17,8 +17,16 @@ _SECONDS = click.IntRange(1, 30 * 86_400)
 
 @click.command()
 @click.argument("name")
-@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Where the two files go.")
-@click.option("--days", default=730, type=click.IntRange(1, 36_500), help="How long the certificate is valid.")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder for the key and the certificate.",
+)
+@click.option(
+    "--days", default=730, type=click.IntRange(1, 36_500), help="The number of days for which the certificate is valid."
+)
 def identity(name: str, out: Path, days: int) -> None:
     """Make a party's private key and certificate.
 
@@ -34,14 +42,31 @@ def identity(name: str, out: Path, days: int) -> None:
 
 @click.command()
 @options.member
-@click.option("--listen", metavar="HOST:PORT", help="By default, the federation's port on every interface.")
-@click.option("--state", type=click.Path(path_type=Path), metavar="DIR", help="By default, KEY's stem + .state.")
-@click.option("--wait", default=120, type=_SECONDS, metavar="SECONDS", help="For a site that is away.")
-@click.option("--step-limit", default=3600, type=_SECONDS, metavar="SECONDS", help="For one answer or one solve.")
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="The address to listen on.  [default: the federation's port, on every interface]",
+)
+@click.option(
+    "--state",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder for the coordinator's jobs.  [default: hub.state, for the key hub.key]",
+)
+@click.option(
+    "--wait", default=120, type=_SECONDS, metavar="SECONDS", help="How long to wait for a site that is not connected."
+)
+@click.option(
+    "--step-limit",
+    default=3600,
+    type=_SECONDS,
+    metavar="SECONDS",
+    help="The time limit for one answer from a site, or for one solve.",
+)
 def serve(federation: str, key: str, listen: str | None, state: Path | None, wait: int, step_limit: int) -> None:
     """Run the coordinator.
 
-    If the federation's address is a loopback one, it listens there alone by default.
+    If the federation's address is a loopback one, then by default it listens only on that address.
 
     Example: colonnade serve --federation federation.toml --key hub.key
     """
@@ -51,9 +76,9 @@ def serve(federation: str, key: str, listen: str | None, state: Path | None, wai
 
 @click.command()
 @options.member
-@click.option("--label", metavar="COLUMN", help="By default, those that the sites' policies name.")
+@click.option("--label", metavar="COLUMN", help="The label to check.  [default: those that the sites' policies name]")
 @options.holdout
-@click.option("--policy", metavar="FILE", help="At a site: check its policy and its table too.")
+@click.option("--policy", metavar="FILE", help="A site's policy file, to check that policy and its table too.")
 @options.as_json
 def check(federation: str, key: str, label: str | None, holdout: float, policy: str | None, as_json: bool) -> None:
     """Find what would stop a job in a deployment.

@@ -1,4 +1,4 @@
-"""Command-line options that several commands share. Their defaults are the jobs' own."""
+"""Command-line options that several commands share. Their defaults come from the job classes."""
 
 import csv
 import os
@@ -36,7 +36,7 @@ def _by_name(context: click.Context, option: click.Parameter, given: Sequence[st
 
 
 def names(text: str) -> list[str]:
-    """Separated by commas, with quotes around a name that holds one."""
+    """Split a comma-separated list of names. A name that contains a comma must be in quotes."""
     cells = next(csv.reader(text.splitlines(), skipinitialspace=True), [])
     return [name for name in cells if name.strip()]
 
@@ -49,7 +49,7 @@ def _lists(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
 
 
 def _features(
-    flag: str, help: str, more: str = " Names, patterns such as 'bank.*', or a file of them."
+    flag: str, help: str, more: str = " Give names, patterns such as 'bank.*', or a file of them."
 ) -> Callable[[Any], Any]:
     def gathered(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
         found = []
@@ -61,7 +61,7 @@ def _features(
             else:
                 found += names(text)
         if given and not found:
-            raise click.BadParameter("it names nothing")
+            raise click.BadParameter("it contains no names")
         return found
 
     return click.option(flag, multiple=True, metavar="A,B,...|FILE", callback=gathered, help=help + more)
@@ -81,35 +81,54 @@ def id(default: str) -> Callable[[Any], Any]:
             raise click.BadParameter("write a key of several columns as A,B, and a site's own as SITE=COLUMN")
         return ids.get("*") if ids.keys() <= {"*"} else ids
 
-    about = f"The column or columns that match rows. Repeat it for sites that differ.  [default: {default}]"
+    about = f"The column or columns that match rows. Add SITE=A for a site that differs.  [default: {default}]"
     return click.option("--id", multiple=True, metavar="[SITE=]A[,B]", callback=gathered, help=about)
 
 
 reading = _together(
     _features("--header", "The column names of a file that has none.", " Give them in order, or a file of them."),
-    click.option("--encoding", metavar="NAME", help="Of a text file that is not in UTF-8.  [default: detected]"),
-    click.option("--skip-rows", type=int, metavar="N", help="The rows above the header.  [default: detected]"),
-    click.option("--date-format", metavar="FORMAT", help="As for strptime, such as %y-%m-%d.  [default: detected]"),
+    click.option(
+        "--encoding", metavar="NAME", help="The encoding of a text file that is not in UTF-8.  [default: detected]"
+    ),
+    click.option(
+        "--skip-rows", type=int, metavar="N", help="The number of rows above the header.  [default: detected]"
+    ),
+    click.option(
+        "--date-format",
+        metavar="FORMAT",
+        help="The format of dates in strptime's codes, such as %y-%m-%d.  [default: detected]",
+    ),
 )
-baseline = _features("--baseline", "Today's features, to compare with.")
-splines = click.option("--splines/--no-splines", default=None, help="Try non-linear effects.  [default: try]")
+baseline = _features("--baseline", "The features in use today, to compare the chosen model with.")
+splines = click.option(
+    "--splines/--no-splines", default=None, help="Try spline terms, for non-linear effects.  [default: try]"
+)
 moved = _together(
-    click.option("--policy", metavar="FILE", help="By default, as stored."),
-    click.option("--engine", type=click.Choice(["ray", "inline"]), help="By default, as stored."),
-    click.option("--federation", metavar="FILE", help="By default, as stored."),
-    click.option("--key", metavar="FILE", help="By default, as stored."),
+    click.option("--policy", metavar="FILE", help="The simulation's policy file.  [default: as in the run]"),
+    click.option(
+        "--engine", type=click.Choice(["ray", "inline"]), help="How the simulated sites run.  [default: as in the run]"
+    ),
+    click.option("--federation", metavar="FILE", help="The federation file.  [default: as in the run]"),
+    click.option("--key", metavar="FILE", help="Your private key.  [default: as in the run]"),
 )
 engine = click.option(
-    "--engine", type=click.Choice(["ray", "inline"]), help="A process for each site, or all in one.  [default: ray]"
+    "--engine",
+    type=click.Choice(["ray", "inline"]),
+    help="Run each site in its own process (ray), or all in this one (inline).  [default: ray]",
 )
-policy = click.option("--policy", metavar="FILE", help="Thresholds and spellings, in TOML.")
+policy = click.option("--policy", metavar="FILE", help="A TOML file of disclosure thresholds and parse options.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new folder for the results.")
 detach = click.option("--detach", is_flag=True, help="With --federation: print the job's name, and do not wait.")
 holdout = click.option("--holdout", default=Job.holdout, help="The share of rows kept for validation and test.")
 
 member = _together(
-    click.option("--federation", required=True, metavar="FILE", help="The coordinator's address and the certificates."),
+    click.option(
+        "--federation",
+        required=True,
+        metavar="FILE",
+        help="The federation file, with the coordinator's address and the certificates.",
+    ),
     click.option("--key", required=True, metavar="FILE", help="Your private key."),
 )
 
@@ -117,15 +136,17 @@ sites = _together(
     click.option(
         "--site", "files", multiple=True, metavar="FILE", help="A site's table, in any usual format. Repeat it."
     ),
-    click.option("--federation", metavar="FILE", help="Use deployed sites, in place of --site."),
+    click.option("--federation", metavar="FILE", help="The federation file, to use deployed sites in place of --site."),
     click.option("--key", metavar="FILE", help="With --federation: your private key, as an analyst."),
-    click.option("--label", metavar="COLUMN", help="What to predict. At least one site holds it."),
+    click.option("--label", metavar="COLUMN", help="The column to predict. At least one site must hold it."),
     id("id, or as deployed"),
     holdout,
     click.option("--group", metavar="COLUMN", help="Hold out whole groups of rows, such as households."),
-    click.option("--date", metavar="COLUMN", help="Hold out the rows in which this is --cutoff or later."),
-    click.option("--cutoff", metavar="DATE", help="With --date. Such as 2026-01-31."),
-    click.option("--task", type=click.Choice(get_args(Task)), help="Override what the label's values suggest."),
+    click.option("--date", metavar="COLUMN", help="Hold out the rows whose date in this column is --cutoff or later."),
+    click.option("--cutoff", metavar="DATE", help="With --date: the first date to hold out, such as 2026-01-31."),
+    click.option(
+        "--task", type=click.Choice(get_args(Task)), help="The kind of label.  [default: inferred from its values]"
+    ),
     engine,
     policy,
     detach,
@@ -136,20 +157,20 @@ measuring = _together(
         "--estimator",
         type=click.Choice(get_args(Estimator)),
         default=Measuring.estimator,
-        help="Of mutual information: less its chance level, or plain.",
+        help="How mutual information is estimated: corrected for chance, or the plain estimate.",
     ),
-    click.option("--bins", default=Measuring.bins, help="For each column of numbers."),
+    click.option("--bins", default=Measuring.bins, help="The number of bins for each numeric column."),
 )
 
 
 def ranking(top: int) -> Callable[[Command], Command]:
     return _together(
-        click.option("--top", default=top, help="How many features to rank."),
+        click.option("--top", default=top, help="The number of features to rank."),
         click.option(
             "--criterion",
             type=click.Choice(get_args(Criterion)),
             default="mrmr",
-            help="jmi and cmim also find features that matter only together.",
+            help="How features are scored. jmi and cmim also find features that matter only together.",
         ),
         measuring,
         _features("--keep", "Features to rank first and never prune, even if flagged."),
@@ -159,12 +180,20 @@ def ranking(top: int) -> Callable[[Command], Command]:
 
 def fitting(l2: str) -> Callable[[Command], Command]:
     return _together(
-        click.option("--loss", type=click.Choice(get_args(Loss)), help="By default, logistic for classes."),
+        click.option(
+            "--loss",
+            type=click.Choice(get_args(Loss)),
+            help="The loss to minimise.  [default: logistic for classes, squared for numbers]",
+        ),
         click.option(
             "--l1", type=_Penalty(), help="The lasso penalty, or auto to choose it by validation.  [default: 0]"
         ),
         click.option("--l2", type=_Penalty(), help=f"The ridge penalty, or auto.  [default: {l2}]"),
-        click.option("--max-rounds", type=int, help=f"Of block updates.  [default: {Fitting.max_rounds}]"),
+        click.option(
+            "--max-rounds",
+            type=int,
+            help=f"The most rounds of block updates in a fit.  [default: {Fitting.max_rounds}]",
+        ),
     )
 
 
@@ -179,24 +208,40 @@ budget = _together(
         help="The limit on a resource: one of the catalog's, or bytes or features. Repeat it.",
     ),
     _lists("--require", "A,B,...", "Features that must be selected."),
-    _lists("--exclude", "A,B,...", "Features or variants that must not be."),
+    _lists("--exclude", "A,B,...", "Features or variants that must not be selected."),
     click.option(
         "--gains",
         type=click.Choice(get_args(Gains)),
         default="joint",
-        help="Measure what the set is worth as a whole, or add up each feature's relevance.",
+        help="Measure the gain of the set as a whole (joint), or add up each feature's relevance (summed).",
     ),
-    click.option("--gap", default=0.0, help="Stop once the best possible gain is proven within this share."),
-    click.option("--time-limit", type=float, metavar="SECONDS", help="Stop each solve with the best set so far."),
+    click.option(
+        "--gap", default=0.0, help="Stop once the gain is proven to be within this share of the best possible."
+    ),
+    click.option(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="Stop each solve after this long, with the best set found so far.",
+    ),
 )
 
 questions = _together(
-    _lists("--curve", "NAME[=FROM:TO]", "Gain against this capacity."),
-    _lists("--trade", "A,B", "The least of B for each amount of A, at equal gain."),
-    _lists("--least", "NAME", "The least of this resource that reaches the target."),
-    click.option("--target", type=float, metavar="GAIN", help="For --trade and --least. By default, the best set's."),
-    click.option("--points", default=20, help="On each curve."),
-    _lists("--worth", "VARIANT", "The gain that a variant or an enabler adds, and the capacity that it saves."),
+    _lists("--curve", "NAME[=FROM:TO]", "Show the best gain over a range of this resource's capacity."),
+    _lists("--trade", "A,B", "For each amount of resource A, find the least of B that reaches the target."),
+    _lists("--least", "NAME", "Find the least of this resource that reaches the target."),
+    click.option(
+        "--target",
+        type=float,
+        metavar="GAIN",
+        help="The gain that --trade and --least must reach.  [default: the best set's]",
+    ),
+    click.option("--points", default=20, help="The number of points on each curve."),
+    _lists(
+        "--worth",
+        "VARIANT",
+        "Show the gain that a variant, or a feature such as a codec, adds, and the capacity that it saves.",
+    ),
     click.option(
         "--price",
         "prices",
@@ -205,7 +250,7 @@ questions = _together(
         callback=_by_name,
         help="Rank resources by the return on their next unit, as in disk=20/TB. Repeat it.",
     ),
-    _lists("--why", "FEATURE", "What forcing it in would cost and displace."),
+    _lists("--why", "FEATURE", "Show what forcing this feature in would cost, and what it would displace."),
 )
 
 chart = click.option(

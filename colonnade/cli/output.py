@@ -1,4 +1,4 @@
-"""Where a result goes: to the screen, and perhaps to a run folder or a file of scores."""
+"""Prints a result, and writes it to a run folder or a file of scores if one is wanted."""
 
 import json
 import os
@@ -31,7 +31,7 @@ class Output:
     named: Path | None = None
     """The folder that the user asked for."""
     default: Path | None = None
-    """The folder otherwise, which gets a number if it is taken."""
+    """The folder to use if the user named none. A number is added to its name if it already exists."""
     chart: Path | None = None
 
     def check(self) -> None:
@@ -55,7 +55,7 @@ class Output:
     def deliver(self, run: RunFolder, models: Path | None = None) -> None:
         try:
             self.show(run.result, None if type(run.job) is Rank else _ROWS_ON_SCREEN, run.job.label)
-        finally:  # A closed pipe must not cost the run folder.
+        finally:  # Write the run folder even if printing fails, as it does on a closed pipe.
             if folder := self._folder():
                 runs.write(folder, run, models)
                 click.echo("\n".join(map(display.printable, _next_steps(folder, run.result))), err=self.as_json)
@@ -74,7 +74,7 @@ class ScoreOutput:
 
     def check(self) -> None:
         if self.named and self.named.suffix.lower() not in (".csv", ".parquet"):
-            raise ColonnadeError(f"--out must end in .csv or .parquet, unlike {self.named}")
+            raise ColonnadeError(f"--out must end in .csv or .parquet, but it is {self.named}")
         folders.check_new_file(self._file())
         _check_picture("--plot", self.plot)
 
@@ -97,7 +97,7 @@ class ScoreOutput:
 
 def _check_picture(option: str, file: Path | None) -> None:
     if file and file.suffix.lower() not in (".svg", ".png", ".pdf"):
-        raise ColonnadeError(f"{option} must end in .svg, .png or .pdf, unlike {file}")
+        raise ColonnadeError(f"{option} must end in .svg, .png or .pdf, but it is {file}")
     if file and (file.is_dir() or not os.access(file.parent, os.W_OK)):
         raise ColonnadeError(f"{file} cannot be written; choose another {option}")
 

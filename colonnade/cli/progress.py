@@ -16,7 +16,8 @@ _QUIET_LINES = 5
 
 class _Bar:
     def __init__(self, console: Console) -> None:
-        step = TextColumn("{task.description}", markup=False)  # It may hold a site's name.
+        # The text may hold a site's name, which must not be read as markup.
+        step = TextColumn("{task.description}", markup=False)
         columns = SpinnerColumn(), step, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         self._bars = Progress(*columns, console=console, transient=True)
 
@@ -37,7 +38,11 @@ class _Bar:
 
 
 class _Log:
-    """A step with no count logs only once it is long, so the error of a job that fails early is its only line."""
+    """Logs the current step every few seconds.
+
+    A step without a count is logged only once it has run for a while, so that a job that fails early prints nothing but
+    its error.
+    """
 
     def __init__(self) -> None:
         self._state = "", 0, 0

@@ -1,4 +1,4 @@
-"""What the coordinator's process and a site's have in common: a log, and a prompt end."""
+"""Sets up logging and signal handling for the coordinator's process and for a site's."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def as_a_server() -> Iterator[None]:
-    """Both servers are safe to kill at any moment, so a signal need not wait for a long step."""
+    """Log to standard error, and exit at once on SIGINT or SIGTERM. Both servers are safe to kill at any moment."""
     lines = logging.StreamHandler()
     lines.setFormatter(form := logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
     form.converter = time.gmtime

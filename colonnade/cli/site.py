@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from site_agent.governance.audit import Summary
     from site_agent.governance.ledger import Pending
 
-_policy = click.option("--policy", required=True, metavar="FILE", help="The site's policy.")
+_policy = click.option("--policy", required=True, metavar="FILE", help="The site's policy file.")
 _ROWS_ON_SCREEN = 40
 
 
@@ -34,7 +34,7 @@ def site() -> None:
 @options.member
 @_policy
 def serve(federation: str, key: str, policy: str) -> None:
-    """Answer the coordinator's requests, within the policy. It dials out, and opens no port.
+    """Answer the coordinator's requests, within the policy. The site connects outwards, and opens no port.
 
     Example: colonnade site serve --federation federation.toml --key bank.key --policy policy.toml
     """
@@ -96,15 +96,22 @@ def approve(numbers: tuple[int, ...], policy: str) -> None:
 
 @site.command()
 @_policy
-@click.option("--since", type=click.DateTime(), metavar="DATE", help="Such as 2027-01-31, in UTC.")
-@click.option("--job", metavar="NAME", help="This job alone.")
-@click.option("--analyst", metavar="NAME", help="This analyst's jobs alone.")
-@click.option("--all", "whole", is_flag=True, help=f"Every job and column, not {_ROWS_ON_SCREEN} of each.")
+@click.option(
+    "--since",
+    type=click.DateTime(),
+    metavar="DATE",
+    help="Show only replies from this date on, such as 2027-01-31, in UTC.",
+)
+@click.option("--job", metavar="NAME", help="Show only this job.")
+@click.option("--analyst", metavar="NAME", help="Show only this analyst's jobs.")
+@click.option(
+    "--all", "whole", is_flag=True, help=f"Show every job and column, rather than the first {_ROWS_ON_SCREEN} of each."
+)
 @options.as_json
 def audit(
     policy: str, since: datetime | None, job: str | None, analyst: str | None, whole: bool, as_json: bool
 ) -> None:
-    """Sum up what has left the site: for whom, about which columns, and in what form.
+    """Summarise what has left the site: for whom, about which columns, and in what form.
 
     Example: colonnade site audit --policy policy.toml --since 2027-01-01
     """

@@ -1,1 +1,1 @@
-"""A real federation, as its analysts and operators use it."""
+"""What analysts and operators use to set up, run and query a deployed federation."""

@@ -1,4 +1,4 @@
-"""A party's calls to the coordinator, repeated until they get through or patience runs out."""
+"""A party's connection to the coordinator, which retries each call until it succeeds or a deadline passes."""
 
 import time
 from collections.abc import Callable
@@ -13,11 +13,13 @@ from protocol.transport.roster import Member
 Outcome = TypeVar("Outcome")
 
 SECONDS_TO_FIND = 15
-"""For a coordinator that has not answered yet, and may be starting."""
+"""How long to retry a coordinator that has never answered, and may be starting."""
 SECONDS_TO_RETURN = 120
-"""For one that has answered, and may be restarting."""
+"""How long to retry a coordinator that has answered before, and may be restarting."""
 _PAUSE = 0.5
-_REJECTIONS = 3  # In a row. Fewer could be a coordinator that came up between the call and the diagnosis.
+# Consecutive rejections before giving up. Fewer could mean that the coordinator started between the failed call and its
+# diagnosis.
+_REJECTIONS = 3
 
 
 class UnreachableError(ColonnadeError):
@@ -32,7 +34,7 @@ class Connection:
         self._deadline: float | None = None
 
     def heard(self) -> None:
-        """The coordinator has just answered, so patience starts afresh."""
+        """Record that the coordinator has just answered, which resets the retry deadline."""
         self._answered, self._deadline = True, None
 
     def close(self) -> None:
@@ -41,7 +43,10 @@ class Connection:
             self._channel = None
 
     def call(self, method: str, request: Callable[[], object], read: Callable[[Any], Outcome], timeout: int) -> Outcome:
-        """Every method is safe to repeat. `read` takes in the response, which may be a stream."""
+        """Call a method, with retries.
+
+        Every method is idempotent. `read` consumes the response, which may be a stream.
+        """
         self._deadline, rejections = None, 0
         while True:
             self._member.check_dates()
@@ -55,8 +60,8 @@ class Connection:
                     raise ColonnadeError(error.details()) from None
                 stuck = error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
             self.close()
-            patience = SECONDS_TO_RETURN if self._answered else SECONDS_TO_FIND
-            self._deadline = self._deadline or time.monotonic() + patience
+            seconds = SECONDS_TO_RETURN if self._answered else SECONDS_TO_FIND
+            self._deadline = self._deadline or time.monotonic() + seconds
             listening, cause = calls.diagnose(self._member)
             rejections = rejections + 1 if listening and not stuck and not self._answered else 0
             if rejections == _REJECTIONS or time.monotonic() > self._deadline:

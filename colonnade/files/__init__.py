@@ -1,1 +1,1 @@
-"""The files that an analyst gives and gets: tables, catalogs, run folders and review sheets."""
+"""The files that an analyst supplies and receives: tables, catalogs, run folders and review sheets."""

@@ -1,4 +1,4 @@
-"""Folders and files that appear whole or not at all, and never replace another."""
+"""Creates folders and files atomically, and never overwrites an existing one."""
 
 import itertools
 import os
@@ -12,7 +12,7 @@ from protocol.errors import ColonnadeError
 
 
 def check_free(folder: Path) -> None:
-    """Fail now, rather than after a long job."""
+    """Check that `folder` can be created, so that a mistake is reported before a long job rather than after it."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ColonnadeError(f"{folder} already exists, and nothing is overwritten; choose another --out")
     nearest = next(parent for parent in folder.absolute().parents if parent.exists())
@@ -27,14 +27,14 @@ def check_new_file(file: Path) -> None:
 
 
 def first_free(path: Path, suffix: str = "") -> Path:
-    """`path`, or else the same with -2 before its `suffix`, and so on."""
+    """Return `path` if it does not exist. Otherwise add -2, -3 and so on before its `suffix`."""
     numbered = (path.with_name(f"{path.name.removesuffix(suffix)}-{number}{suffix}") for number in itertools.count(2))
     return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
 
 @contextmanager
 def new_file(file: Path) -> Iterator[Path]:
-    """As `new_folder`."""
+    """Yield a temporary path, which is renamed to `file` if the block succeeds."""
     check_new_file(file)
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".draft-{secrets.token_hex(4)}")
@@ -48,13 +48,13 @@ def new_file(file: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """Yield a draft, which takes the place of `folder` if the block succeeds."""
+    """Yield a temporary folder, which takes the place of `folder` if the block succeeds."""
     check_free(folder)
     draft = folder.resolve().with_name(f".draft-{secrets.token_hex(4)}")
     draft.mkdir(parents=True)
     try:
         yield draft
-        if folder.is_dir():  # Empty, and perhaps the folder that the user's shell is in.
+        if folder.is_dir():  # Fill an empty folder rather than replace it, since the user's shell may be in it.
             check_free(folder)
             for file in draft.iterdir():
                 shutil.move(file, folder)

@@ -13,7 +13,10 @@ from site_agent.reading.workbooks import WORKBOOK_SUFFIXES
 
 
 def read_names(file: Path) -> list[str]:
-    """A table with a column `feature`, or else plain text: names on lines or between commas, and # for a comment."""
+    """Read the `feature` column of a table, or else a plain list of names.
+
+    In a plain list, names are separated by line breaks or commas, and a line that starts with # is a comment.
+    """
     plain = not is_columnar(file) and file.suffix.lower() not in WORKBOOK_SUFFIXES
     lines = decode(read_small(file, str(file)), str(file)).splitlines() if plain else []
     lines = [line for line in lines if not line.lstrip().startswith("#")]

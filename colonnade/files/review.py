@@ -28,14 +28,15 @@ _HINT = "keep: always in the model. drop: never. Blank: pruning decides."
 class Review:
     marks: Mapping[str, str]
     places: Mapping[str, str]
-    """The file and row of each name that the ranking does not list, which only the sites can check."""
+    """The file and row of each marked name that is not in the ranking. Only the sites can check that it exists."""
     file: Path | None = None
-    """None if no sheet has a new mark."""
+    """The sheet that was read, or None if no sheet has a new mark."""
 
     def marked(self, mark: str) -> list[str]:
         return [name for name, given in self.marks.items() if given == mark]
 
     def locate(self, error: ColonnadeError) -> ColonnadeError:
+        """Return `error` with the file and row in front, if it is about a name in `places`."""
         place = next((place for name, place in self.places.items() if repr(name) in str(error)), None)
         return ColonnadeError(f"{place}: {error}") if place else error
 
@@ -43,8 +44,8 @@ class Review:
 def write(folder: Path, result: RankResult) -> None:
     rows = list(_rows(result).values())
     with (folder / f"{_STEM}.csv").open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        spelled = ([_spelled(name), *(as_text(c) if isinstance(c, str) else c for c in rest)] for name, *rest in rows)
-        csv.writer(file).writerows([_HEADER, *spelled])
+        escaped = ([_escaped(name), *(as_text(c) if isinstance(c, str) else c for c in rest)] for name, *rest in rows)
+        csv.writer(file).writerows([_HEADER, *escaped])
     plain = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     with xlsxwriter.Workbook(folder / f"{_STEM}.xlsx", plain) as book:
         sheet = book.add_worksheet("review")
@@ -60,7 +61,7 @@ def write(folder: Path, result: RankResult) -> None:
 
 
 def read(folder: Path, result: RankResult, sheet: Path | None = None) -> Review:
-    """From `sheet`, or else from whichever of the folder's sheets has been marked."""
+    """Read the marks from `sheet`, or else from whichever of the folder's sheets has been marked."""
     files = (
         [sheet] if sheet else [f for f in sorted(folder.iterdir()) if f.suffix.lower() in _SUFFIXES and _is_sheet(f)]
     )
@@ -75,7 +76,7 @@ def read(folder: Path, result: RankResult, sheet: Path | None = None) -> Review:
 
 
 def _is_sheet(file: Path) -> bool:
-    """Copies such as review (1).xlsx count too, and a spreadsheet's lock files do not."""
+    """Whether a file is a review sheet. Copies such as "review (1).xlsx" are, and lock files are not."""
     return _STEM in file.stem.casefold() and not file.name.startswith((".", "~"))
 
 
@@ -89,7 +90,7 @@ def _read(file: Path, result: RankResult) -> Review:
     columns = {name: table.text(name).to_pylist() for name in table.names}
     names, words = columns.pop(table.find("feature") or ""), columns.pop(decision)
     listed_names = _rows(result)
-    known = {tidy(spell(name)): name for spell in (_spelled, as_text, str) for name in listed_names}
+    known = {tidy(escape(name)): name for escape in (_escaped, as_text, str) for name in listed_names}
     seen: dict[str, str] = {}
     places = {}
 
@@ -117,7 +118,7 @@ def _marks(result: RankResult) -> dict[str, str]:
 
 
 def _rows(result: RankResult) -> dict[str, list[str | float]]:
-    """The flagged features, the ranking, and then the rest of what a reviewer may want to mark."""
+    """Return the sheet's rows: the flagged features, the ranking, and then others that a reviewer may want to mark."""
     marks, ranked = _marks(result), {entry.feature: (place, entry) for place, entry in enumerate(result.ranking, 1)}
     copies = {group.feature: listed([*group.copies], 20) for group in result.groups or ()}
     remarks = {}
@@ -135,7 +136,7 @@ def _rows(result: RankResult) -> dict[str, list[str | float]]:
     return rows
 
 
-def _spelled(name: object) -> str:
-    """A name such as 1.10 or 3.May must not come back as a number or a date."""
+def _escaped(name: object) -> str:
+    """Escape a name such as 1.10 or 3.May, so that a spreadsheet does not turn it into a number or a date."""
     text = as_text(printable(str(name)))
     return text if text[0].isalpha() or text[0] == "'" else f"'{text}"

@@ -1,4 +1,4 @@
-"""The ways in which a caller can hand over a table, and name its sites."""
+"""Converts the tables that a caller passes, as paths or DataFrames, and names their sites."""
 
 import os
 import sys
@@ -22,11 +22,14 @@ class Frame(Protocol):
 Source = str | os.PathLike[str] | Frame
 Sources = Sequence[Source] | Mapping[str, Source]
 Id = str | int | Sequence[str | int]
-"""A column, or the several that make a key."""
+"""The ID column, or the columns of a composite key."""
 
 
 def source_of(table: Source, copy: bool = False) -> Path | pa.Table:
-    """Without `copy`, the result may change when a pandas frame is edited in place."""
+    """Return a table as a path or an Arrow table.
+
+    Without `copy`, the result may share memory with a pandas DataFrame, and change when that is edited in place.
+    """
     if isinstance(table, str | os.PathLike):
         return Path(table)
     if "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame):
@@ -42,7 +45,10 @@ def source_of(table: Source, copy: bool = False) -> Path | pa.Table:
 
 
 def by_site(sources: Sources) -> dict[str, Source]:
-    """Without names, a file's site is named after its stem, and a frame's by its place: site1, site2 and so on."""
+    """Return the tables by site name.
+
+    In a list, a file's site is named after its stem, and any other after its position: site1, site2 and so on.
+    """
     if not isinstance(sources, Mapping | Sequence) or isinstance(sources, str) or not 1 <= len(sources) <= MAX_SITES:
         raise ColonnadeError(
             f"a simulation takes a list or a dict of 1 to {MAX_SITES} tables; give --site once for each"
@@ -60,12 +66,16 @@ def by_site(sources: Sources) -> dict[str, Source]:
 
 
 def for_site(id: Id | Mapping[str, Id], site: str) -> Id:
-    """In a mapping, * stands for every other site."""
+    """Return a site's ID columns. In a mapping, the key "*" stands for every site that is not named."""
     return id.get(site, id.get("*", "id")) if isinstance(id, Mapping) else id
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    """An index with a name is a column. A column of mixed objects becomes text, and is read as a file's is."""
+    """Convert a DataFrame.
+
+    A named index becomes a column. A column of mixed objects becomes text, which is then parsed like a column of a CSV
+    file.
+    """
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     names, columns = [*levels, *frame.columns], [frame.index.get_level_values(name).to_series() for name in levels]
     arrays = []
@@ -74,11 +84,11 @@ def _from_pandas(frame: Any) -> pa.Table:
         if kind.startswith("period"):
             column = column.dt.to_timestamp()
         try:
-            arrays.append(_as_words(column) if kind.startswith("interval") else pa.array(column, from_pandas=True))
+            arrays.append(_as_strings(column) if kind.startswith("interval") else pa.array(column, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError):
-            arrays.append(_as_words(column))
+            arrays.append(_as_strings(column))
     return pa.table(arrays, [*map(str, names)])
 
 
-def _as_words(column: Any) -> pa.Array:
+def _as_strings(column: Any) -> pa.Array:
     return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)

@@ -8,5 +8,5 @@ _NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 def as_text(cell: str) -> str:
-    """With an apostrophe wherever a formula could start."""
+    """Insert an apostrophe wherever a formula could start."""
     return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell)
