@@ -85,15 +85,14 @@ def inspect(
     parsing = overridden(
         site_policy.parsing, as_names(header), encoding=encoding, skip_rows=skip_rows, date_format=date_format
     )
+    problems: list[str] = []
     try:
-        opened, problems = (
-            open_table(site_policy.data, site_policy.id, "name the ID column with --id", parsing),
-            list[str](),
-        )
+        opened = open_table(site_policy.data, site_policy.id, "name the ID column with --id", parsing)
     except NoKeyError as error:
         # A missing ID is no problem in a table that has yet to be split.
         opened = open_table(site_policy.data, "", "", parsing)
-        problems = [str(error)] if id is not None or site_policy.state else []
+        if id is not None or site_policy.state:
+            problems.append(str(error))
     if opened.key(site_policy.id) is None and not problems:
         opened = replace(
             opened,

@@ -28,4 +28,6 @@ def amount(what: str, value: float | None) -> None:
 
 def as_names(names: object) -> list[str]:
     """Return one name, or any iterable of names, as a list of strings. A DataFrame's columns may be numbered."""
+    if names is None:
+        return []
     return [*map(str, names)] if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]

@@ -79,3 +79,8 @@ def test_a_lone_name_is_a_list_of_one():
     assert Variant("age", {}, requires="contract").requires == ["contract"]
     Path("ids.csv").write_text("1\n2\n3\n")
     assert [column.name for column in colonnade.inspect("ids.csv", header="customer").columns] == ["customer"]
+
+
+def test_a_header_of_none_is_no_header():
+    Path("t.csv").write_text("id,x\n1,2\n")
+    assert [column.name for column in colonnade.inspect("t.csv", header=None).columns] == ["id", "x"]
