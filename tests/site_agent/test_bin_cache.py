@@ -37,6 +37,9 @@ def test_a_later_job_reuses_the_bins_until_the_file_the_rows_or_the_settings_cha
     before, text = Path("a.csv").stat(), Path("a.csv").read_text()
     Path("a.csv").write_text(text.replace("blue", "teal", 80))
     os.utime("a.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(ColonnadeError, match="changed values"):
+        sites.run(Rank(label="y"))
+    approve_everything(cli, "a")
     assert columns_binned(Rank(label="y")) == 2
 
     with pytest.raises(ColonnadeError, match="approve"):
