@@ -26,6 +26,7 @@ def test_the_demo_runs_everything_and_its_files_run_again(cli):
     assert cli(*shlex.split(shown.splitlines()[-1])[1:], "--engine=inline", "--json").json == stored
 
 
+@pytest.mark.slow
 def test_a_second_demo_leaves_the_users_edits_alone(cli):
     Path("colonnade-demo").mkdir()
     Path("colonnade-demo/bank.csv").write_text("edited")

@@ -41,6 +41,7 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "numba", "pyarrow", "pandas", "ray", "grpc", "cryptography", "pydantic"} & {*loaded.split()}
 
 
+@pytest.mark.slow
 def test_the_tutorial_does_what_it_says(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     script = "\n".join(blocks("tutorial.md", "sh")[1:])  # The first installs.

@@ -44,6 +44,7 @@ def test_on_windows_it_stops_at_once_and_points_to_wsl(monkeypatch):
             colonnade.Simulation  # noqa: B018
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "engine"),
     [([Path(sys.executable).with_name("colonnade")], "inline"), ([sys.executable, "-m", "colonnade"], "ray")],

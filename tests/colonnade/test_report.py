@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support.cases import mixed_table, write
+from tests.support.marks import slow_except
 
 HOSTILE = [
     "<script>document.title='run'</script>",
@@ -41,7 +42,7 @@ def charts(page):
     return [figure.get_attribute("aria-label") for figure in page.locator("figure:has(svg)").all()]
 
 
-@pytest.mark.parametrize("label", ["binary", "classes", "numeric"])
+@pytest.mark.parametrize("label", slow_except(["binary"], ["binary", "classes", "numeric"]))
 def test_the_report_opens_with_the_decision_fits_any_screen_and_keeps_names_as_text(cli, browser, label):
     table = mixed_table(0, label=label).rename(columns=dict(zip(["n0", "n1", "n2", "n4", "n5"], HOSTILE, strict=True)))
     files = write({"<b>": table.iloc[:, :4].assign(y=table.y), "_b": table.iloc[:, 4:].assign(twin=table.iloc[:, 0])})
@@ -68,6 +69,7 @@ def test_the_report_opens_with_the_decision_fits_any_screen_and_keeps_names_as_t
         assert {"Redundancy groups", "What each party learned"} <= {*page.locator("h2").all_inner_texts()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "words"), [("rank", "No model has been fitted"), ("run", "Nothing is informative")]
 )

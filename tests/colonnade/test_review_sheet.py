@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.support.cases import write
+from tests.support.marks import slow_except
 
 
 @pytest.fixture
@@ -46,7 +47,9 @@ def test_the_sheet_puts_a_flagged_feature_back(cli, ranked):
     assert cli("prune", "run", "--json").json["chosen"] == ["b.leak"]
 
 
-@pytest.mark.parametrize("way", ["semicolons", "tabs", "title", "sorted", "workbook", "elsewhere"])
+@pytest.mark.parametrize(
+    "way", slow_except(["semicolons", "workbook"], ["semicolons", "tabs", "title", "sorted", "workbook", "elsewhere"])
+)
 def test_a_sheet_means_the_same_however_it_is_saved(cli, ranked, way):
     sheet, more = marked(ranked, a_x1=" Drop "), []
     if way == "semicolons":

@@ -17,6 +17,7 @@ from tests.support import pooled
 from tests.support.cases import mixed_table, row_sets, submit, write
 
 
+@pytest.mark.slow
 def test_75_features_in_use_become_at_most_half_as_many_with_a_clearly_higher_auc():
     result = submit(Discovery(rows=12_000).files(Path("sites"), seed=3), Run(label="y", baseline=["today.*"]))
     assert len(result.baseline.features) == 75

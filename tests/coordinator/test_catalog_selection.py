@@ -15,6 +15,7 @@ from scipy.optimize import LinearConstraint, milp
 from colonnade import Budget, ColonnadeError, Variant, select
 from optimizer.knapsack import optimum
 from tests.support.catalogs import best_gain, budget_of, every_set, exact, random_catalog, set_of
+from tests.support.marks import slow_except
 
 
 @pytest.fixture(params=["enumeration", "split", "HiGHS"])
@@ -24,7 +25,9 @@ def any_solver(request, monkeypatch):
         monkeypatch.setattr(optimum, "branch_and_bound", lambda *arguments: None)
 
 
-@pytest.mark.parametrize(("name", "count"), [("mknap1", 7), ("mknap2", 48), ("mmkp_khan", 3)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("mknap1", 7), pytest.param("mknap2", 48, marks=pytest.mark.slow), ("mmkp_khan", 3)]
+)
 def test_selection_reaches_the_published_optima(data, name, count):
     """The benchmarks solve the slow ones too."""
     instances = json.loads((data / f"knapsack/{name}.json").read_text())[:count]
@@ -55,7 +58,7 @@ AMOUNTS = {
 
 
 @pytest.mark.parametrize("amounts", AMOUNTS)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", slow_except([0, 1], range(12)))
 def test_selection_equals_brute_force_exactly(any_solver, amounts, seed):
     catalog, random = random_catalog(seed, **AMOUNTS[amounts]), np.random.default_rng(seed)
     sets = every_set(catalog)
@@ -72,7 +75,7 @@ def test_selection_equals_brute_force_exactly(any_solver, amounts, seed):
             assert selection.gain == float(best)
 
 
-@pytest.mark.parametrize("resources", [1, 2, 3])
+@pytest.mark.parametrize("resources", slow_except([1], [1, 2, 3]))
 def test_a_large_catalog_with_a_codec_reaches_what_the_plain_program_does(any_solver, resources):
     random, size = np.random.default_rng(resources), 300
     gains = np.append(np.outer(random.integers(1, 10**4, size), [10, 9]), 0)
@@ -113,6 +116,7 @@ def test_a_fee_is_paid_once_and_only_if_something_needs_it():
     assert select(Budget(catalog, {"features": 2})).gain == 2.5
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_long_solve():
     random = np.random.default_rng(0)
     costs = pd.DataFrame(random.integers(1, 1000, (500, 30))).add_prefix("r")

@@ -14,6 +14,7 @@ from colonnade import Budget, Run, Select, Train, Variant
 from tests.support import pooled
 from tests.support.cases import bare, deal, mixed_table, submit, write
 from tests.support.catalogs import every_set
+from tests.support.marks import slow_except
 from tests.support.recording import Recording
 
 
@@ -41,7 +42,7 @@ def explainer(table):
     return lambda rows: explained(tuple(sorted({row.feature.rpartition(".")[2] for row in rows} & {*table})))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", slow_except([0], range(6)))
 def test_the_chosen_set_explains_99_percent_of_what_the_best_affordable_one_does(seed):
     table, costs = near_copies(seed)
     catalog = [
@@ -224,6 +225,7 @@ def test_run_selects_within_what_pruning_leaves_of_the_cap():
     assert result.selection.validation["rmse"] < 0.15
 
 
+@pytest.mark.slow
 def test_the_worked_example_prints_what_the_manual_shows_and_pays_turneys_prices(cli, data):
     page = (Path(__file__).parents[2] / "docs" / "capacity.md").read_text()
     script, commands, shown = (

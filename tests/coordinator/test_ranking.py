@@ -10,6 +10,7 @@ from colonnade import Rank
 from tests.support import pooled
 from tests.support.assertions import assert_equals_pooled
 from tests.support.cases import bare, deal, mixed_table, submit, write
+from tests.support.marks import slow_except
 
 
 @pytest.mark.parametrize("estimator", ["corrected", "plugin"])
@@ -22,7 +23,7 @@ def test_ranking_equals_the_pooled_one(sites, label, estimator):
     assert_equals_pooled(result, table, estimator)
 
 
-@pytest.mark.parametrize("name", ["colon", "leuk", "lung", "lymphoma", "nci9"])
+@pytest.mark.parametrize("name", slow_except(["lung"], ["colon", "leuk", "lung", "lymphoma", "nci9"]))
 def test_ranking_finds_pengs_published_top_ten(data, name):
     published = json.loads((data / "peng/published_rankings.json").read_text())
     [expected] = [e["features"] for e in published if e["criterion"] == "MID" and name in e["file"]]

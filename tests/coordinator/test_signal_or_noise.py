@@ -9,6 +9,7 @@ import pytest
 from colonnade import Run, Train
 from optimizer.evaluation.clustering import Clustering
 from tests.support.cases import deal, mixed_table, submit, write
+from tests.support.marks import slow_except
 
 
 @pytest.mark.parametrize("label", ["binary", "rare", "classes", "numeric"])
@@ -41,7 +42,7 @@ def _in_groups(seed, groups, rows=3000):
     return member, traits.pop("w20"), traits, random.normal(size=(2, rows))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", slow_except([0, 1], range(6)))
 def test_noise_that_follows_the_groups_is_not_informative(seed):
     member, hidden, traits, _ = _in_groups(seed, 100)
     files = write({"a": pd.DataFrame({"y": hidden > 0, "g": member}), "b": traits})

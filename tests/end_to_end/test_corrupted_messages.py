@@ -83,6 +83,7 @@ def files():
     return write({"a": table[["y", "n0", "colour"]], "b": table[["n1"]]})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_a_site_answers_or_refuses_anything_audits_it_and_carries_on(files, seed):

@@ -8,6 +8,7 @@ import pytest
 from colonnade import Budget, ColonnadeError, Rank, Run, Variant
 from tests.support.cases import deal, mixed_table, submit, write
 from tests.support.federation import QUICK_HANG_UP, Federation, eventually
+from tests.support.marks import slow_except
 
 JOB = Run(
     label="y", copies=False, budget=Budget([Variant("n0", {"bytes": 1}), Variant("n1", {"bytes": 1})], {"bytes": 1})
@@ -31,8 +32,10 @@ def undisturbed(federation):
     return submit(list(federation.files.values()), JOB), [record["kind"] for record in federation.audit("a", name)]
 
 
-@pytest.mark.parametrize("victim", ["a", "hub"])
-@pytest.mark.parametrize("phase", [*PHASES, ("score", "last")], ids=lambda phase: phase[0])
+@pytest.mark.parametrize("victim", slow_except(["a"], ["a", "hub"]))
+@pytest.mark.parametrize(
+    "phase", slow_except([("redundancy", 6)], [*PHASES, ("score", "last")]), ids=lambda phase: phase[0]
+)
 def test_a_job_survives_a_kill_under_a_new_key_without_redoing_picks(federation, undisturbed, victim, phase):
     (expected, kinds), (kind, passes) = undisturbed, phase
     federation.set_trap("a", kind, kinds.count(kind) - 1 if passes == "last" else passes)
@@ -49,6 +52,7 @@ def test_a_job_survives_a_kill_under_a_new_key_without_redoing_picks(federation,
     assert "Traceback" not in federation.log("hub") + federation.log("a")
 
 
+@pytest.mark.slow
 def test_the_queue_and_the_results_outlive_the_coordinator(federation, undisturbed):
     with federation.analyst("legal") as analyst:
         analyst.fetch(done := analyst.start(JOB))
@@ -62,6 +66,7 @@ def test_the_queue_and_the_results_outlive_the_coordinator(federation, undisturb
         assert [(job.name, job.starts) for job in analyst.jobs()] == list(zip(names, [1, 2, 0, 1], strict=True))
 
 
+@pytest.mark.slow
 def test_a_site_that_stays_away_or_never_answers_fails_the_job_by_name():
     steps = []
     with Federation("parties", deal(mixed_table(0), 2), timeouts=QUICK_HANG_UP) as federation:
@@ -80,6 +85,7 @@ def test_a_site_that_stays_away_or_never_answers_fails_the_job_by_name():
         assert federation.processes["s0"].wait(timeout=30) == 0
 
 
+@pytest.mark.slow
 def test_parties_start_in_any_order_and_a_second_process_replaces_the_first():
     files = deal(mixed_table(0), 2)
     with Federation("parties", files) as federation:
@@ -110,6 +116,7 @@ def test_parties_start_in_any_order_and_a_second_process_replaces_the_first():
         assert not (federation.folder / "s0.state" / "replaced").exists()
 
 
+@pytest.mark.slow
 def test_a_job_whose_status_is_damaged_keeps_its_owner_and_its_result():
     with Federation("parties", deal(mixed_table(0), 1)) as federation, federation.start_all().analyst() as analyst:
         names = [analyst.start(Rank(label="y")) for _ in range(6)]

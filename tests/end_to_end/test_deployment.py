@@ -91,6 +91,7 @@ def test_a_ranking_is_pruned_as_in_a_simulation(federation, analyst):
     assert analyst.submit(job) == simulated(federation, job)
 
 
+@pytest.mark.slow
 def test_the_ordinary_commands_print_what_they_print_in_a_simulation(cli, federation):
     Path("costs.csv").write_text("feature,bytes\nn0,3\nn1,2\n")
     for command in (["rank"], ["train", "--features=n0,n2"], ["select", "--catalog=costs.csv", "--capacity=bytes=4"]):
@@ -147,6 +148,7 @@ def test_cancelling_a_running_job_does_not_disturb_the_next(federation, analyst)
     assert [record["kind"] for record in federation.audit("b", doomed)][-2:] == ["weigh", "close"]
 
 
+@pytest.mark.slow
 def test_cancelling_a_hard_selection_stops_its_solver(federation, analyst):
     costs = np.random.default_rng(0).uniform(1, 1000, (300, 15))
     rows = [
@@ -162,6 +164,7 @@ def test_cancelling_a_hard_selection_stops_its_solver(federation, analyst):
     assert analyst.submit(Rank(label="y")).ranking
 
 
+@pytest.mark.slow
 def test_a_changed_policy_or_roster_holds_from_the_next_job(cli, small):
     analyst = small.start_all().analyst()
     assert len(analyst.submit(Rank(label="y")).ranking) == 3
@@ -232,6 +235,7 @@ def test_there_is_no_way_in_without_tls_and_a_listed_certificate(federation):
         assert refusal(None, "List", service_pb2.Nothing(), channel).code() is grpc.StatusCode.UNAVAILABLE
 
 
+@pytest.mark.slow
 def test_a_certificate_that_a_listed_party_signed_in_anothers_name_is_refused(small):
     """The analyst brings a certificate that may sign others, which TLS honours."""
     risk, forger = small.member("risk"), Identity.fresh("a")
@@ -337,6 +341,7 @@ def test_noise_on_the_port_does_no_harm(federation, analyst):
     assert analyst.submit(Rank(label="y")).ranking
 
 
+@pytest.mark.slow
 def test_a_second_coordinator_shares_neither_the_port_nor_the_state(federation):
     for more, words in (([], "another server is using"), (["--state=other"], "cannot listen")):
         second = subprocess.run([*COMMAND, "serve", *federation.options("hub"), *more], capture_output=True, timeout=60)
@@ -344,6 +349,7 @@ def test_a_second_coordinator_shares_neither_the_port_nor_the_state(federation):
         assert [words in line for line in second.stderr.decode().splitlines()] == [True]
 
 
+@pytest.mark.slow
 def test_a_site_that_misbehaves_fails_the_job_by_name_and_the_service_stays_up(small):
     small.start("hub", "--wait=3")
     small.start("a")
@@ -365,6 +371,7 @@ def test_a_site_that_misbehaves_fails_the_job_by_name_and_the_service_stays_up(s
     assert small.analyst().submit(Rank(label="y")) == simulated(small, Rank(label="y"))
 
 
+@pytest.mark.slow
 def test_a_site_outside_a_sites_own_roster_gets_it_no_session_key(small):
     small.start("a", roster=small.write_roster("only-a.toml", sites=["a"], analysts=["risk"]))
     small.start("b")
@@ -377,6 +384,7 @@ def test_a_site_outside_a_sites_own_roster_gets_it_no_session_key(small):
     assert {record["session"] for site in "ab" for record in small.audit(site)} == {""}
 
 
+@pytest.mark.slow
 def test_a_certificate_that_expires_on_an_open_connection_stops_working(small):
     for party in ("b", "legal"):
         small.reissue(party, seconds=3600)
@@ -399,6 +407,7 @@ def test_check_passes_on_a_sound_federation(cli, federation):
     assert "offers 3 columns and 3 labels on 600 rows" in at_a_site.out
 
 
+@pytest.mark.slow
 def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
     def faults(party="risk", *more):
         outcome = cli("check", "--json", *small.options(party), *more)
@@ -431,6 +440,7 @@ def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
     assert not list(small.folder.glob("*.state/ledger.json"))
 
 
+@pytest.mark.slow
 def test_a_million_rows_pass_and_none_reaches_the_coordinators_disk():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.standard_normal((1_000_000, 3), np.float32), columns=["p", "q", "r"])

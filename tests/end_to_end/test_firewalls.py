@@ -13,6 +13,8 @@ from colonnade import Run
 from tests.support.cases import deal, mixed_table, submit
 from tests.support.federation import COMMAND, FREQUENT_PINGS, QUICK_HANG_UP, Federation, eventually
 
+pytestmark = pytest.mark.slow
+
 HUB, SITES = "10.77.0.1", "10.77.0.2"
 INSIDE = {side: ["ip", "netns", "exec", f"colonnade-{os.getpid()}-{side}"] for side in ("hub", "sites")}
 IDLE_SECONDS = 3

@@ -19,6 +19,7 @@ from colonnade import ColonnadeError, Rank, Run, Simulation
 from colonnade.engines.quiet_ray import quiet_ray
 from tests.support.assertions import assert_equals_pooled
 from tests.support.cases import deal, mixed_table, submit
+from tests.support.marks import slow_except
 
 COMMAND = [sys.executable, "-P", "-m", "colonnade"]
 
@@ -30,7 +31,7 @@ class TestOnARunningRay:
         with quiet_ray(5):
             yield
 
-    @pytest.mark.parametrize("sites", [1, 2, 3, 4, 5])
+    @pytest.mark.parametrize("sites", slow_except([2], [1, 2, 3, 4, 5]))
     def test_actors_rank_as_the_pooled_table_does_and_run_as_inline_sites_do(self, sites):
         table = mixed_table(sites)
         files = deal(table, sites)
@@ -39,6 +40,7 @@ class TestOnARunningRay:
                 assert_equals_pooled(actors.submit(Rank(label="y", holdout=0, estimator=estimator)), table, estimator)
             assert actors.submit(Run(label="y")) == submit(files, Run(label="y"))
 
+    @pytest.mark.slow
     def test_a_site_that_dies_is_named_and_ray_prints_nothing(self, capsys):
         with Simulation(deal(mixed_table(0), 1)) as actors:
             for process in psutil.Process().children(recursive=True):
@@ -50,6 +52,7 @@ class TestOnARunningRay:
         assert capsys.readouterr().out == ""
 
 
+@pytest.mark.slow
 def test_the_main_job_runs_on_the_breast_files(data):
     Path("protocol.py").write_text("raise SystemExit('a file of the user, not of ours')")
     sites = [f"--site={data}/fate/breast_hetero_{side}.csv" for side in ("guest", "host")]
@@ -59,6 +62,7 @@ def test_the_main_job_runs_on_the_breast_files(data):
     assert result["test"]["auc"] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["", "import ray"])
 def test_under_uv_run_the_working_folder_is_not_packed_for_the_workers(first):
     """Ray's hook is replaced, since it would fill the disk if it ran."""
@@ -78,6 +82,7 @@ with colonnade.Simulation(sys.argv[1:]) as sites:
     assert subprocess.check_output([*command, *deal(mixed_table(0), 1)], env=settings, timeout=200) == b"3\n"
 
 
+@pytest.mark.slow
 def test_a_forked_child_is_told_that_it_cannot_use_ray_and_leaves_the_parents_alone():
     script = """
 import multiprocessing, sys, colonnade
@@ -102,6 +107,7 @@ in_a_child()
     assert "forked" in after
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_default_run_stays_on_loopback_and_only_a_sites_process_opens_its_file():
     files = deal(mixed_table(0), 2, suffix="csv")
@@ -118,6 +124,7 @@ def test_a_default_run_stays_on_loopback_and_only_a_sites_process_opens_its_file
     assert len({log.split()[0], *openers[0], *openers[1]}) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["gcs_server", "raylet", "ray::Simulated"])
 def test_ctrl_c_leaves_no_process_behind(moment):
     files = deal(mixed_table(0), 2)

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from colonnade import Rank
 from tests.support.cases import deal, mixed_table, submit
 from tests.support.federation import Federation, eventually
 
 
+@pytest.mark.slow
 def test_sites_spread_over_two_nodes_and_a_job_outlives_a_worker_and_a_node():
     done = subprocess.run(
         [sys.executable, "-m", "tests.support.cluster", Path.cwd()],
@@ -35,6 +37,7 @@ def test_a_deployed_site_may_start_workers_of_its_own():
         eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in helpers))
 
 
+@pytest.mark.slow
 def test_a_simulation_that_is_never_closed_leaves_nothing_and_starts_no_second_ray():
     script = "import colonnade, sys; sites = colonnade.Simulation(sys.argv[1:]); sites.rank(label='y')"
     done = subprocess.run(

@@ -15,6 +15,7 @@ import pytest
 from colonnade import ColonnadeError, Rank, inspect
 from tests.support.cases import mixed_table, submit, write
 from tests.support.federation import COMMAND
+from tests.support.marks import slow_except
 from tests.support.tables import opened, values
 
 TABLE = mixed_table(0).assign(day=pd.date_range("2020-01-01", periods=600), zone=lambda t: t.colour.str[0] + "7")
@@ -112,6 +113,7 @@ def test_each_simulated_site_may_have_parse_options_of_its_own():
     )
 
 
+@pytest.mark.slow
 def test_the_census_file_goes_through_with_its_column_names(data, cli):
     names = "age,work,weight,school,years,marital,job,family,race,sex,gain,loss,hours,country,income"
     cli("split", data / "messy/adult.data", "--label=income", "--sites=2", "--out=s").fails_with(
@@ -125,7 +127,9 @@ def test_the_census_file_goes_through_with_its_column_names(data, cli):
     assert result["test"]["auc"] > 0.89
 
 
-@pytest.mark.parametrize("excess", ["columns", "cell", "late cell", "gzip", "line", "zip", "sheet"])
+@pytest.mark.parametrize(
+    "excess", slow_except(["gzip"], ["columns", "cell", "late cell", "gzip", "line", "zip", "sheet"])
+)
 def test_input_beyond_a_limit_is_refused_under_a_memory_cap(excess):
     file = Path({"gzip": "t.csv.gz", "line": "t.csv.gz", "zip": "t.zip", "sheet": "t.xlsx"}.get(excess, "t.csv"))
     if excess == "sheet":
