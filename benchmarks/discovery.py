@@ -57,8 +57,8 @@ def _compare(files: Sequence[Path], id: str, job: colonnade.Run) -> list[str]:
     start = time.perf_counter()
     with colonnade.Simulation(files, id=id, engine="inline") as sites:
         result = sites.submit(job)
-    seconds, classes, kept = time.perf_counter() - start, "auc" in result.test, len(result.chosen)
-    ours = result.test["auc" if classes else "rmse"]
+    seconds, classes, kept = time.perf_counter() - start, result.test.name == "auc", len(result.chosen)
+    ours = result.test.value
 
     tables = {f.stem: (pd.read_csv if f.suffix == ".csv" else pd.read_parquet)(f).set_index(id) for f in files}
     label = next(table[job.label] for table in tables.values() if job.label in table)

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from colonnade.files.folders import new_file
 from colonnade.files.splitting import write_csv
 from colonnade.files.spreadsheets import as_text
-from coordinator.api.model import Metrics
-from coordinator.api.results import Coverage, SealedScores
+from coordinator.api.results import PredictionCounts, PredictionSummary, SealedScores
 from optimizer.arrays import Floats
-from optimizer.evaluation.metrics import sigmoid
+from optimizer.evaluation.metrics import Metrics
+from optimizer.losses import LOSSES, Loss
 from protocol.aggregates import predictions
 from protocol.crypto.handshake import Identity
 from site_agent.reading.table import KEY_SEPARATOR
@@ -26,39 +26,18 @@ from site_agent.reading.table import KEY_SEPARATOR
 if TYPE_CHECKING:
     import pandas as pd
 
-    from colonnade.truth import Comparison
-
-
-@dataclass(frozen=True, kw_only=True)
-class Counts:
-    model: str
-    label: str
-    rows: int
-    sites: Sequence[Coverage]
-    """Those that have a part in the model."""
-    unscored: Mapping[str, int]
-    """By site, the IDs that another of them lacks."""
-    missing: Mapping[str, int]
-    """Empty cells, by feature or, for fewer rows than a policy's min_rows, by site."""
-    unseen: Mapping[str, int]
-    """Likewise, categories that training did not see, or saw too seldom to name."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Summary(Counts):
-    labelled: int
-    metrics: Metrics | None
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Predictions(Counts):
+class Predictions(PredictionCounts):
+    """The scores of a stored model. `to_frame()` gives them as a DataFrame, and `write(file)` saves them."""
+
     id: Sequence[str]
     """The names of the ID's columns."""
     ids: pa.Array = field(repr=False)
     scores: Floats = field(repr=False)
     """By target, then by row: the intercept plus the coefficients times the columns."""
     classes: Sequence[str]
-    logistic: bool
+    loss: Loss = field(repr=False)
 
     @property
     def table(self) -> pa.Table:
@@ -69,7 +48,10 @@ class Predictions(Counts):
             return pa.table([*columns, self.scores[0]], names)
         ends = [""] if len(self.scores) == 1 else [f"={name}" for name in self.classes]
         columns.append(pa.array(self.classes).take(self.winners))
-        for title, values in (("probability", self.probabilities if self.logistic else ()), ("score", self.scores)):
+        for title, values in (
+            ("probability", self.probabilities if self.loss.classifies else ()),
+            ("score", self.scores),
+        ):
             names += [title + end for end in ends[: len(values)]]
             columns += list(values)
         return pa.table(columns, names)
@@ -79,24 +61,32 @@ class Predictions(Counts):
         """Each row's position in `classes`."""
         if len(self.scores) > 1:
             return pa.array(self.scores.argmax(axis=0))
-        return pa.array((self.scores[0] >= (0 if self.logistic else 0.5)).astype(np.intp))
+        return pa.array((self.scores[0] >= self.loss.threshold).astype(np.intp))
 
     @property
     def probabilities(self) -> Floats:
         """Of the positive class or, scaled to add up to 1, of each class against the rest."""
         if len(self.scores) == 1:
-            return sigmoid(self.scores)
+            return self.loss.expected_value(self.scores)
         logs = -np.logaddexp(0, -self.scores)
         return np.exp(logs - np.logaddexp.reduce(logs))
 
     def to_frame(self) -> "pd.DataFrame":
+        """The `table` as a pandas DataFrame."""
         return self.table.to_pandas()
 
     def _repr_html_(self) -> str:
         return self.to_frame().to_html(max_rows=20, index=False)
 
     def write(self, file: str | os.PathLike[str]) -> None:
-        """Parquet if the name says so, and otherwise CSV, where text that looks like a formula gets an apostrophe."""
+        """Save the `table`.
+
+        Parameters
+        ----------
+        file : path
+            A new file. It is Parquet if its name says so, and otherwise CSV, in which text that looks like a formula
+            gets an apostrophe.
+        """
         table = self.table
         with new_file(Path(file)) as draft:
             if Path(file).suffix.lower() == ".parquet":
@@ -104,10 +94,18 @@ class Predictions(Counts):
             else:
                 write_csv(pa.table([*map(_harmless, table.columns)], [*map(as_text, table.column_names)]), draft)
 
-    def summary(self, compared: "Comparison | None" = None) -> Summary:
-        counts = {each.name: getattr(self, each.name) for each in fields(Counts)}
-        labelled, metrics = (len(compared.true), compared.metrics) if compared else (0, None)
-        return Summary(**counts, labelled=labelled, metrics=metrics)
+    def summary(self, labelled: int = 0, metrics: Metrics | None = None) -> PredictionSummary:
+        """The counts without the scores.
+
+        Parameters
+        ----------
+        labelled : int
+            How many rows have a true label to compare with.
+        metrics : Metrics
+            The scores on those rows.
+        """
+        counts = {each.name: getattr(self, each.name) for each in fields(PredictionCounts)}
+        return PredictionSummary(**counts, labelled=labelled, metrics=metrics)
 
 
 def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
@@ -131,7 +129,7 @@ def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
         ids=ids.take(order),
         scores=scores[:, order],
         classes=list(first.classes),
-        logistic=first.logistic,
+        loss=LOSSES[first.loss],
     )
 
 

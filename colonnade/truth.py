@@ -1,41 +1,23 @@
 """Sets predictions beside true labels that the analyst holds. No site sends a label to an analyst."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from colonnade.display.comparison import Comparison
 from colonnade.files.sources import Id, Source, source_of
+from colonnade.parameters import SHARED
 from colonnade.predictions import Predictions
-from coordinator.api.model import Metrics
-from optimizer.arrays import Floats
-from optimizer.evaluation import metrics
+from coordinator.api.signatures import public
+from optimizer.evaluation import histograms
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy_files import Settings, id_of, parse_options
 from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table
 from site_agent.rows.labels import Labels, labelled
-
-
-@dataclass(frozen=True)
-class Comparison:
-    label: str
-    classes: Sequence[str]
-    true: Floats
-    """Each labelled row's number, or its position in `classes`: one past the end for a class that the model lacks."""
-    predicted: Floats
-    """Likewise, except that for two classes it is the positive one's probability."""
-    metrics: Metrics | None
-
-    def draw(self, file: str | os.PathLike[str]) -> None:
-        """The file's suffix chooses the format."""
-        from colonnade.display.fits import draw_against_truth
-
-        draw_against_truth(self, Path(file))
 
 
 @dataclass(frozen=True)
@@ -65,7 +47,7 @@ class Truth:
         true, scores = self.labels.values[found[rows]], predictions.scores[:, rows]
         if not classes:
             unit = float(abs(true - scores[0]).max()) or 1.0
-            residuals = metrics.Residuals(np.sort(true - scores[0]) / unit, unit)
+            residuals = histograms.Residuals(np.sort(true - scores[0]) / unit, unit)
             return Comparison(self.label, classes, true, scores[0], residuals.metrics())
         position = {name.casefold(): k for k, name in enumerate(classes)}
         distinct, codes = np.unique(true, return_inverse=True)
@@ -74,20 +56,29 @@ class Truth:
         ]
         targets = range(len(classes))[-len(scores) :]
         split = [
-            metrics.Scores(*(np.sort(s[(true == k) == side]) for side in (0, 1)))
+            histograms.Scores(*(np.sort(s[(true == k) == side]) for side in (0, 1)))
             for k, s in zip(targets, scores, strict=True)
         ]
-        quality, predicted = metrics.over_targets(split), predictions.winners.to_numpy()[rows]
+        quality, predicted = histograms.over_targets(split), predictions.winners.to_numpy()[rows]
         if quality:
             quality["accuracy"] = float(np.mean(predicted == true))
-        if quality and not predictions.logistic:
+        if quality and not predictions.loss.classifies:
             del quality["log_loss"]
         if len(scores) == 1:
-            predicted = metrics.sigmoid(scores[0]) if predictions.logistic else scores[0].clip(0, 1)
+            predicted = predictions.loss.expected_value(scores[0]).clip(0, 1)
         return Comparison(self.label, classes, true, predicted, quality)
 
 
+@public(SHARED)
 def compare(predictions: Predictions, truth: Source, policy: Settings | None = None) -> Comparison:
-    """`truth` is your own table of IDs and labels."""
+    """Score predictions against true labels that you hold.
+
+    Parameters
+    ----------
+    predictions : Predictions
+        What `predict` returned.
+    truth : path, DataFrame or Arrow table
+        Your own table of IDs and labels.
+    """
     tables = [(truth, predictions.id, parse_options(policy))]
     return Truth.read(tables, predictions.label).compare(predictions)

@@ -1,11 +1,15 @@
 """Maps a job to its result."""
 
 from dataclasses import replace
+from typing import Any
 
-from coordinator.api.jobs import Check, Job, Predict, Rank, Run, Select, Train
+from coordinator.api.jobs import Check, Fitting, Job, Predict, Rank, Run, Select, Train
 from coordinator.api.progress import Progress
 from coordinator.api.results import CheckResult, Result, RunResult, SealedScores, SelectResult
+from coordinator.discovery.decision import decide
 from coordinator.discovery.pruning import Pruner
+from coordinator.family import ModelFamily
+from coordinator.linear.family import LinearFamily
 from coordinator.predict import predict
 from coordinator.ranking.rank import measure_relevance, rank
 from coordinator.rows.alignment import Federation, align, try_out
@@ -35,9 +39,10 @@ def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedS
         case Rank():
             return rank(federation, job, measure_relevance(federation, job, federation.features.offered))
         case Train():
-            return train(federation, job)
+            return train(_family(federation, job), job)
         case Select():
-            return SelectResult(**vars(Selector(federation, job, job.budget).select({})), **vars(federation.summary))
+            selection = Selector(federation, job, job.budget).select(_family(federation, job), {})
+            return SelectResult(**vars(selection), **vars(federation.summary))
     raise TypeError(f"{type(job).__name__} is not a complete job")
 
 
@@ -45,8 +50,14 @@ def _run(federation: Federation, job: Run) -> RunResult:
     selector = Selector(federation, job, job.budget) if job.budget else None
     relevance = measure_relevance(federation, job, federation.features.offered)
     # Pruning has the first claim on the policy's cap on model columns.
-    result = Pruner(federation, job, rank(federation, job, relevance)).prune()
+    pruned, signal = Pruner(_family(federation, job), job, rank(federation, job, relevance)).prune()
+    result = RunResult(**vars(pruned), decision=decide(pruned, job.label, signal))
     if not selector:
         return result
     selector.leave_out({*result.drop, *(flag.feature for flag in result.flagged if flag.left_out)})
-    return replace(result, selection=selector.select(relevance.values))
+    return replace(result, selection=selector.select(_family(federation, job), relevance.values))
+
+
+def _family(federation: Federation, job: Fitting) -> ModelFamily[Any]:
+    """The one place that knows which model families there are."""
+    return LinearFamily(federation, job)

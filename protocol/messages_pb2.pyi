@@ -461,18 +461,18 @@ class Feature(_message.Message):
     def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ..., preference: _Optional[int] = ...) -> None: ...
 
 class Screen(_message.Message):
-    __slots__ = ("features", "logistic", "label_ranks", "groups", "min_count")
+    __slots__ = ("features", "loss", "label_ranks", "groups", "min_count")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
-    LOGISTIC_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
     LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Feature]
-    logistic: bool
+    loss: str
     label_ranks: _containers.RepeatedScalarFieldContainer[int]
     groups: int
     min_count: int
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., logistic: _Optional[bool] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ..., min_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., loss: _Optional[str] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ..., min_count: _Optional[int] = ...) -> None: ...
 
 class Screened(_message.Message):
     __slots__ = ("terms", "winsorised", "label_ranks", "fingerprints")
@@ -700,7 +700,7 @@ class Predict(_message.Message):
     def __init__(self, shared: _Optional[bytes] = ...) -> None: ...
 
 class Part(_message.Message):
-    __slots__ = ("scores", "gaps", "ids", "id_columns", "label", "classes", "logistic", "exponent")
+    __slots__ = ("scores", "gaps", "ids", "id_columns", "label", "classes", "loss", "exponent")
     class Gaps(_message.Message):
         __slots__ = ("feature", "missing", "unseen")
         FEATURE_FIELD_NUMBER: _ClassVar[int]
@@ -716,7 +716,7 @@ class Part(_message.Message):
     ID_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
-    LOGISTIC_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
     EXPONENT_FIELD_NUMBER: _ClassVar[int]
     scores: bytes
     gaps: _containers.RepeatedCompositeFieldContainer[Part.Gaps]
@@ -724,6 +724,6 @@ class Part(_message.Message):
     id_columns: _containers.RepeatedScalarFieldContainer[str]
     label: str
     classes: _containers.RepeatedScalarFieldContainer[str]
-    logistic: bool
+    loss: str
     exponent: int
-    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_columns: _Optional[_Iterable[str]] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., logistic: _Optional[bool] = ..., exponent: _Optional[int] = ...) -> None: ...
+    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_columns: _Optional[_Iterable[str]] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., loss: _Optional[str] = ..., exponent: _Optional[int] = ...) -> None: ...

@@ -39,10 +39,8 @@ class Output:
             folders.check_free(folder)
         _check_picture("--chart", self.chart)
 
-    def show(
-        self, result: Result | CheckResult | Selection, ranks: int | None = _ROWS_ON_SCREEN, label: str = ""
-    ) -> None:
-        click.echo(runs.to_json(result) if self.as_json else display.render(result, ranks, label).rstrip())
+    def show(self, result: Result | CheckResult | Selection, ranks: int | None = _ROWS_ON_SCREEN) -> None:
+        click.echo(runs.to_json(result) if self.as_json else display.render(result, ranks).rstrip())
         if self.chart:
             from colonnade.display.chart import draw  # Matplotlib is slow to import.
 
@@ -54,7 +52,7 @@ class Output:
 
     def deliver(self, run: RunFolder, models: Path | None = None) -> None:
         try:
-            self.show(run.result, None if type(run.job) is Rank else _ROWS_ON_SCREEN, run.job.label)
+            self.show(run.result, None if type(run.job) is Rank else _ROWS_ON_SCREEN)
         finally:  # Write the run folder even if printing fails, as it does on a closed pipe.
             if folder := self._folder():
                 runs.write(folder, run, models)
@@ -84,7 +82,7 @@ class ScoreOutput:
         compared = self.truth.compare(predictions) if self.truth else None
         if compared and self.plot:
             compared.draw(self.plot)
-        summary = predictions.summary(compared)
+        summary = predictions.summary(len(compared.true), compared.metrics) if compared else predictions.summary()
         click.echo(
             json.dumps(asdict(summary) | {"file": str(file)}, indent=2) if self.as_json else display.scored(summary)
         )

@@ -11,9 +11,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from colonnade.display.drawing import BLUE, GREY, MOST_BARS, ORANGE, Panel, bars, height_of, short, styled
 from colonnade.display.selection import label
-from colonnade.display.text import METRICS, number
 from coordinator.api.answers import Selection
 from coordinator.api.signatures import public
+from coordinator.api.wording import METRICS, number
 from coordinator.selection.units import format_amount
 
 

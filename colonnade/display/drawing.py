@@ -9,9 +9,11 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 
-from colonnade.display.text import number, printable
+from colonnade.display.text import printable
+from coordinator.api.wording import number
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
+COLOURS = (BLUE, ORANGE, "#2f855a", "#805ad5", "#c53030", "#319795", "#b7791f", "#d53f8c", "#4a5568", "#63b3ed")
 FEWEST_BARS, MOST_BARS = 3, 15
 _LONGEST_NAME = 36
 _STYLE: Any = {
@@ -64,3 +66,11 @@ def short(text: str) -> str:
     """Shorten a long name by replacing its middle with an ellipsis."""
     text, half = printable(text), _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+
+
+def legend(axes: Axes, title: str | None = None) -> None:
+    """Given no labels, Matplotlib would pass over a name that starts with an underscore."""
+    named = [each for each in (*axes.lines, *axes.patches) if not str(each.get_label()).startswith("_child")]
+    if named := [each for each in named if each.get_label()][: len(COLOURS)]:
+        labels = [str(each.get_label()) for each in named]
+        axes.legend(named, labels, edgecolor="#e2e8f0", title=title, ncols=1 + (len(named) > 5), fontsize=8)

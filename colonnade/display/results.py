@@ -1,33 +1,32 @@
 """Results as text for a person."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from colonnade.display import findings
 from colonnade.display.selection import SelectionText
-from colonnade.display.text import METRICS, count, listed, measure_of, model_lines, number, printable, scores, table
+from colonnade.display.text import model_lines, printable, scores, table
 from coordinator.api.answers import Selection
 from coordinator.api.results import (
     Alignment,
     CheckResult,
     Coverage,
     PathPoint,
+    PredictionSummary,
     RankResult,
     Result,
     RunResult,
     TrainResult,
 )
-
-if TYPE_CHECKING:
-    from colonnade.predictions import Summary
+from coordinator.api.wording import METRICS, count, listed, number
 
 
-def render(result: Result | CheckResult | Selection, ranks: int | None = None, label: str = "") -> str:
+def render(result: Result | CheckResult | Selection, ranks: int | None = None) -> str:
     """`ranks` cuts long lists short."""
-    return _joined(_sections(result, ranks, label or "the label")) + "\n"
+    return _joined(_sections(result, ranks)) + "\n"
 
 
-def scored(summary: "Summary") -> str:
+def scored(summary: PredictionSummary) -> str:
     sites = [
         [site.site, f"{site.rows:,}", f"{site.without_id:,}", f"{summary.unscored[site.site]:,}"]
         for site in summary.sites
@@ -52,7 +51,7 @@ def _joined(sections: Iterable[list[str]]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
 
 
-def _sections(result: Result | CheckResult | Selection, ranks: int | None, label: str) -> Iterator[list[str]]:
+def _sections(result: Result | CheckResult | Selection, ranks: int | None) -> Iterator[list[str]]:
     if isinstance(result, Result):
         yield _alignment(result.alignment)
     if isinstance(result, CheckResult):
@@ -74,7 +73,7 @@ def _sections(result: Result | CheckResult | Selection, ranks: int | None, label
     if isinstance(result, Result) and result.notes:
         yield [f"Note: {note}" for note in result.notes]
     if isinstance(result, RunResult):
-        yield findings.decision(result, label)
+        yield [result.decision.advice, result.decision.evidence]
 
 
 def _alignment(alignment: Alignment) -> list[str]:
@@ -109,10 +108,10 @@ def _pruning(result: RunResult, most: int | None) -> Iterator[list[str]]:
     yield [
         "Pruning curve, on the validation rows",
         *table(*findings.curve(result)),
-        *filter(None, [findings.thinning(result)]),
+        *filter(None, [findings.elimination(result)]),
     ]
     chosen = model_lines(f"Chosen: {count(len(result.chosen), 'feature')}", result.model)
-    yield chosen + [f"  {findings.BENDS}"] * bool(result.splines)
+    yield [*chosen, f"  {findings.SPLINE_TERMS}"] if result.splines else chosen
     yield [f"On {result.alignment.test:,} untouched test rows: {scores(result.test)}"]
     if baseline := result.baseline:
         changes = {"Kept:   ": baseline.kept, "Dropped:": baseline.dropped, "Added:  ": baseline.added}
@@ -122,8 +121,8 @@ def _pruning(result: RunResult, most: int | None) -> Iterator[list[str]]:
             *(f"  {change} {listed(names, most and 12)}" for change, names in changes.items()),
         ]
     if len(result.contributions) > 1 and result.chosen:
-        metric = METRICS[measure_of(result.validation)]
-        whole = number(result.validation[measure_of(result.validation)])
+        metric = METRICS[result.validation.name]
+        whole = number(result.validation.value)
         yield [f"What each site adds to a validation {metric} of {whole}", *table(*findings.contributions(result))]
     if result.selection:
         yield from SelectionText(result.selection, most).sections()
@@ -137,14 +136,10 @@ def _path(path: Sequence[PathPoint]) -> list[str]:
         rows.append([f"{point.l1:.3g}", f"{len(used):,}", scores(point.validation) if point.validation else ""])
     return [
         "Path (see --json for its coefficients)",
-        *table(["l1", "columns", "validation" * bool(rows[0][2])], rows, ">><"),
+        *table(["l1", "columns", "validation" if rows[0][2] else ""], rows, ">><"),
     ]
 
 
 def _cut(title: str, header: list[str], rows: list[list[str]], sides: str, most: int | None) -> list[str]:
-    rest = len(rows) - len(rows[:most])
-    return [
-        title,
-        *table(header, rows[:most], sides),
-        *[f"  and {rest} more (see --json, or the run folder)"] * bool(rest),
-    ]
+    lines, rest = [title, *table(header, rows[:most], sides)], len(rows) - len(rows[:most])
+    return [*lines, f"  and {rest} more (see --json, or the run folder)"] if rest else lines

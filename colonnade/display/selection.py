@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from colonnade.display.text import METRICS, count, model_lines, number, scores, table
+from colonnade.display.text import model_lines, scores, table
 from coordinator.api.answers import Forced, Outcome, Pick, Selection, Trade, Worth
+from coordinator.api.wording import METRICS, count, number
 from coordinator.selection.units import format_amount
 
 _NAMES_IN_A_LIST = 6
@@ -100,8 +101,8 @@ class SelectionText:
 
     def _curve(self, resource: str) -> list[str]:
         points = self._selection.curves[resource]
-        scored = next((point.best.validation for point in points if point.best and point.best.validation), {})
-        metrics = [name for name in ("auc", "rmse", "accuracy") if name in scored]
+        scored = next((point.best.validation for point in points if point.best and point.best.validation), None)
+        metrics = [name for name in ("auc", "rmse", "accuracy") if scored and name in scored]
         rows, before = [], None
         for point in points:
             cells = [*[""] * (3 + len(metrics)), "the required features do not fit"]

@@ -6,9 +6,9 @@ from itertools import chain
 
 from rich.cells import cell_len
 
-from coordinator.api.model import Metrics, Model, StandardErrors
-
-METRICS = {"auc": "AUC", "rmse": "RMSE", "log_loss": "log loss", "accuracy": "accuracy", "mae": "MAE"}
+from coordinator.api.model import Model, StandardErrors
+from coordinator.api.wording import METRICS, number
+from optimizer.evaluation.metrics import Metrics
 
 
 def printable(text: str) -> str:
@@ -42,38 +42,14 @@ def _coefficient(value: float | None) -> str:
     return "undetermined" if value is None else f"{value:+}inity" if math.isinf(value) else f"{value:.6g}"
 
 
-def measure_of(metrics: Metrics) -> str:
-    """The key of the leading one."""
-    return "auc" if "auc" in metrics else "rmse"
-
-
-def interval(metrics: Metrics) -> str:
-    return f"{number(metrics['low'])} to {number(metrics['high'])}"
-
-
-def listed(names: Sequence[str], most: int | None = 8) -> str:
-    shown = [*names] if most is None or len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown) or "none"
-
-
 def scores(metrics: Metrics) -> str:
     first, *others = (f"{name} {number(metrics[key])}" for key, name in METRICS.items() if key in metrics)
-    return ", ".join([f"{first} ± {number(metrics['standard_error'])}", *others])
-
-
-def number(value: float) -> str:
-    return (
-        f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4f}" if 1e-3 <= abs(value) < 1e4 else f"{value:.4g}"
-    )
+    return ", ".join([f"{first} ± {number(metrics.standard_error)}", *others])
 
 
 def moment(time: str) -> str:
     """A time in ISO 8601, to the second."""
     return time[:19].replace("T", " ")
-
-
-def count(things: int, noun: str) -> str:
-    return f"{things:,} {noun}{'' if things == 1 else 's'}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], sides: str) -> list[str]:

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from colonnade.display.text import count, listed
 from colonnade.files.sources import Id, Source, source_of
 from colonnade.parameters import SHARED
 from coordinator.api.signatures import public
 from coordinator.api.tabular import Tabular
 from coordinator.api.validation import as_names
+from coordinator.api.wording import count, listed
 from protocol.errors import ColonnadeError
 from protocol.host import settings
 from protocol.patterns import matching

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import xlsxwriter
 
-from colonnade.display.text import listed, printable
+from colonnade.display.text import printable
 from colonnade.files.spreadsheets import as_text
 from coordinator.api.results import RankResult, RunResult
+from coordinator.api.wording import listed
 from protocol.errors import ColonnadeError
 from site_agent.reading.options import ParseOptions
 from site_agent.reading.table import open_table

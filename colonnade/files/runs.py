@@ -15,6 +15,7 @@ from coordinator.api.jobs import Auto, Criterion, Estimator, Job, Loss, Rank, Ru
 from coordinator.api.model import Model
 from coordinator.api.results import RankResult, RunResult
 from coordinator.api.signatures import public, takes_settings_of
+from coordinator.discovery.migration import rebuild_result
 from coordinator.service.submissions import COMMANDS
 from protocol.errors import ColonnadeError
 from protocol.host.storage import rebuild
@@ -167,7 +168,7 @@ def write(folder: Path, run: RunFolder, models: Path | None) -> None:
             json.dumps(record | {"job": asdict(run.job)}, indent=2, default=lambda each: each.tolist()) + "\n"
         )
         (draft / "result.json").write_text(to_json(run.result) + "\n")
-        (draft / "summary.txt").write_text(display.render(run.result, label=run.job.label), encoding="utf-8")
+        (draft / "summary.txt").write_text(display.render(run.result), encoding="utf-8")
         holders = run.result, *(getattr(run.result, name, None) for name in ("baseline", "selection"))
         fitted = [
             each for holder in holders for each in (holder, getattr(holder, "model", None)) if isinstance(each, Model)
@@ -206,6 +207,6 @@ def load(run_dir: str | os.PathLike[str]) -> RunFolder:
         kind: Any = FederationFiles if "federation" in record["sites"] else SiteFiles
         job_kind, result_kind = COMMANDS[record["command"]]
         sites, job = rebuild(kind, record["sites"]), rebuild(job_kind, record["job"])
-        return RunFolder(sites, job, rebuild(result_kind, result), folder)
+        return RunFolder(sites, job, rebuild_result(result_kind, result, job), folder)
     except (OSError, ValueError, KeyError, TypeError):
         raise ColonnadeError(f"{folder} is not a run folder, or is damaged; make one with `run`") from None

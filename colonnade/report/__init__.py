@@ -15,6 +15,7 @@ from colonnade.display import findings, fits, text
 from colonnade.display.chart import Panels
 from colonnade.display.drawing import Panel, height_of, styled
 from colonnade.display.selection import SelectionText
+from coordinator.api import wording
 from coordinator.api.jobs import Job
 from coordinator.api.results import RankResult, RunResult
 
@@ -45,6 +46,7 @@ def page(job: Job, result: RankResult, simulated: bool) -> str:
                 findings=findings,
                 fits=fits,
                 text=text,
+                wording=wording,
                 chart=chart,
                 capacity_charts=[*map(_svg, Panels(selection).all())] if selection else [],
                 capacity_text=SelectionText(selection, None).sections() if selection else [],

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from coordinator.api.model import Metrics, Model
+from coordinator.api.model import Model
 from coordinator.api.tabular import Tabular
+from optimizer.evaluation.metrics import Metrics
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Any
 
 from coordinator.api.tabular import Tabular
 
-Metrics = Mapping[str, float]
 ByColumn = Mapping[str, float | None] | Mapping[str, Mapping[str, float | None]]
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from coordinator.api.answers import Selection
-from coordinator.api.model import Metrics, Model, StandardErrors
+from coordinator.api.model import Model, StandardErrors
 from coordinator.api.tabular import Tabular
+from optimizer.evaluation.metrics import Metrics
+from optimizer.evaluation.signal import Signal
 
 
 @dataclass(frozen=True)
@@ -96,15 +98,20 @@ class PathPoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainResult(Model, Result):
+class TrainingDetails:
     rounds: int
-    """Of block updates."""
+    """The rounds of block coordinate descent."""
     passes: int
-    """Over the rows, for the logistic loss."""
+    """The passes over the rows, which the logistic loss needs."""
     validation: Metrics | None
     standard_errors: StandardErrors | None
     """For least squares without a penalty, unless the rows come in groups."""
     path: Sequence[PathPoint] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainResult(TrainingDetails, Model, Result):
+    """The model of the features that the analyst named."""
 
 
 @dataclass(frozen=True)
@@ -167,8 +174,8 @@ class SelectResult(Selection, Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult(RankResult):
-    TABLES = "ranking", "test", "model", "flagged", "curve", "contributions", "groups"
+class Pruned(RankResult):
+    """What pruning has measured and chosen."""
 
     informative: bool
     """Whether the validation rows, or failing those the training rows, show anything but noise."""
@@ -180,10 +187,10 @@ class RunResult(RankResult):
     restored: Sequence[str]
     """The rest of the baseline, where that top falls clearly short without it."""
     thinning: Sequence[EliminationPoint]
-    """Those features, less the weakest."""
+    """The scores of smaller sets, from backward elimination on those features."""
     chosen: Sequence[str]
     splines: Sequence[str]
-    """The chosen features that bend."""
+    """The chosen features that have spline terms."""
     validation: Metrics
     test: Metrics
     model: Model
@@ -194,6 +201,31 @@ class RunResult(RankResult):
     diagnostics: Sequence[Diagnostics]
     convergence: Sequence[float]
     """The distance from the optimality conditions at each round or, for the logistic loss, each pass."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A run's conclusion."""
+
+    action: Literal["use", "switch", "stay", "none"]
+    """Use the chosen features, switch to them from the baseline, stay with the baseline, or use no model."""
+    features: Sequence[str]
+    """The set that the advice points to."""
+    advice: str
+    evidence: str
+    signal: Signal | None
+    """Why the features are, or are not, believed to predict the label. Runs of format 1 did not record it."""
+    test_difference: Literal["gain", "loss", "unclear"] | None
+    """Of the chosen model against the baseline's, on the test rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Pruned):
+    """A ranking, the model that pruning chose, the advice that follows, and any selection within a budget."""
+
+    TABLES = "ranking", "decision", "test", "model", "flagged", "curve", "contributions", "groups"
+
+    decision: Decision
     selection: Selection | None = None
 
 
@@ -205,3 +237,26 @@ class SealedScores:
     sites: Sequence[Coverage]
     parts: Mapping[str, str]
     """By site, in Base64."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionCounts:
+    model: str
+    label: str
+    rows: int
+    sites: Sequence[Coverage]
+    """Those that have a part in the model."""
+    unscored: Mapping[str, int]
+    """By site, the IDs that another of them lacks."""
+    missing: Mapping[str, int]
+    """Empty cells, by feature or, for fewer rows than a policy's min_rows, by site."""
+    unseen: Mapping[str, int]
+    """Likewise, categories that training did not see, or saw too seldom to name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionSummary(PredictionCounts):
+    """What the `predict` command prints."""
+
+    labelled: int
+    metrics: Metrics | None

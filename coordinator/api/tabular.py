@@ -18,7 +18,13 @@ class Tabular:
     """The fields that a notebook shows. The first is the default of `to_frame`."""
 
     def to_frame(self, field: str | None = None) -> "pd.DataFrame":
-        """Any field as a table: a row for each item of a list, or for each key of a mapping."""
+        """Show a field of the result as a DataFrame, with a row for each item of a list or each key of a mapping.
+
+        Parameters
+        ----------
+        field : str, optional
+            The field's name. By default it is the main table, such as the ranking or the coefficients.
+        """
         import pandas as pd
 
         this: Any = self
@@ -32,7 +38,9 @@ class Tabular:
             return pd.DataFrame(this.vectors())
         if isinstance(value, Mapping):
             return pd.DataFrame({field: dict(value)})
-        items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value] * (value is not None)
+        items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+        if value is None:
+            items = []
         if field == "groups":
             pairs = [(group.feature, *copy) for group in items for copy in group.copies.items()]
             return pd.DataFrame(pairs, columns=["feature", "copy", "likeness"])

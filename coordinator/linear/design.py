@@ -9,6 +9,7 @@ from coordinator.linear.screening import screen
 from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature, by_site, columns_of
 from optimizer.arrays import Floats, Indices
+from optimizer.losses import Loss
 from protocol import messages_pb2 as pb
 from protocol.aggregates import products
 from protocol.arrays import Ring
@@ -27,8 +28,8 @@ class Survey:
     cap: int
     min_count: int
     """The highest in the sites' policies."""
-    curved: set[Feature]
-    """The bends that fit the label better than their column alone does."""
+    useful_splines: set[Feature]
+    """The splines that fit the label better than their column alone does."""
 
     @property
     def usable(self) -> list[Feature]:
@@ -69,7 +70,7 @@ class Design:
     """The feature behind each column."""
     columns: Sequence[pb.Encoded.Column]
     targets: Sequence[pb.Encoded.Column]
-    logistic: bool
+    loss: Loss
     gram: Floats
     """XᵀX / n"""
     with_targets: Floats
@@ -77,7 +78,7 @@ class Design:
     squares: Floats
     """The diagonal of YᵀY / n"""
     uploads: Sequence[Sequence[Ring]]
-    """The masked columns, by chunk and site. Only the logistic loss needs them again."""
+    """The masked columns, by chunk and site. They are kept only for passes over the rows."""
     separations: Mapping[tuple[int, int], bool]
     """By target and column, where one class lies wholly at or above the other: whether it is the target's own."""
 
@@ -121,7 +122,7 @@ def build(
     federation: Federation,
     survey: Survey,
     features: Sequence[Feature],
-    logistic: bool,
+    loss: Loss,
     for_passes: bool = True,
     preferred: Sequence[Feature] = (),
 ) -> Design:
@@ -133,7 +134,7 @@ def build(
     if sum(widths.values()) > MAX_MODEL_COLUMNS:
         raise ColonnadeError(f"a model may have at most {MAX_MODEL_COLUMNS:,} columns; name fewer with --features")
     places = {feature: place for place, feature in enumerate(dict.fromkeys([*preferred, *features]))}
-    screened = screen(federation, list(widths), _described(widths, survey, places), logistic, survey.min_count)
+    screened = screen(federation, list(widths), _described(widths, survey, places), loss, survey.min_count)
     widths = {f: screened[f] for group in by_site(screened, len(sites)) for f in group if screened[f]}
     if not widths:
         raise ColonnadeError(
@@ -157,7 +158,7 @@ def build(
         sites.progress("Cross products", chunk, len(chunks) + 1)
         replies = sites.ask_all(pb.Request(upload=pb.Upload(chunk=chunk)))
         masked = decoder.add(rows, [reply.uploaded.vectors[0] for reply in replies])
-        if logistic and for_passes:
+        if for_passes and not loss.quadratic:
             uploads.append(masked)
     corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
@@ -170,7 +171,7 @@ def build(
         for each in reply.separations
     }
     targets = encoded[0].targets
-    return Design(layout, behind, columns, targets, logistic, gram, with_targets, squares, uploads, separations)
+    return Design(layout, behind, columns, targets, loss, gram, with_targets, squares, uploads, separations)
 
 
 def _described(widths: Mapping[Feature, int], survey: Survey, places: Mapping[Feature, int]) -> list[pb.Feature]:

@@ -8,7 +8,7 @@ import numpy as np
 from coordinator.linear.design import Design
 from coordinator.sites import Sites
 from optimizer.arrays import Floats, Indices, Integers
-from optimizer.evaluation import metrics
+from optimizer.evaluation.histograms import Histogram, Residuals, Scores
 from optimizer.linear import logistic
 from protocol import messages_pb2 as pb
 from protocol.aggregates import gradients, histograms
@@ -62,18 +62,18 @@ def _measure(sites: Sites, design: Design, batch: Sequence[Predictor]) -> list[l
 
 def held_out(
     sites: Sites, design: Design, predictors: Sequence[Predictor], row_set: pb.RowSet, rows: int
-) -> Iterator[metrics.Scores | metrics.Residuals]:
+) -> Iterator[Histogram]:
     """Each predictor's histograms."""
-    kind = pb.Score.BY_CLASS if design.logistic else pb.Score.RESIDUALS
+    kind = pb.Score.BY_CLASS if design.loss.classifies else pb.Score.RESIDUALS
     for batch in _batches(predictors, rows):
         steps = [_spread(design, predictor) / histograms.POINTS_PER_UNIT for predictor in batch]
         for predictor, step, totals in zip(
             batch, steps, _totals(sites, design, batch, steps, row_set, kind), strict=True
         ):
-            if design.logistic:
-                yield metrics.Scores(*(np.sort(each) * step for each in histograms.by_class(totals)))
+            if design.loss.classifies:
+                yield Scores(*(np.sort(each) * step for each in histograms.by_class(totals)))
             else:
-                yield metrics.Residuals(np.sort(-totals) * step, design.targets[predictor.target].scale)
+                yield Residuals(np.sort(-totals) * step, design.targets[predictor.target].scale)
 
 
 def _spread(design: Design, predictor: Predictor) -> float:
@@ -83,7 +83,7 @@ def _spread(design: Design, predictor: Predictor) -> float:
     """
     columns, coefficients = predictor.columns, predictor.coefficients
     variance = float(coefficients @ design.gram[np.ix_(columns, columns)] @ coefficients)
-    if design.logistic:
+    if design.loss.classifies:
         bulks = np.array([design.columns[column].bulk for column in columns])
         size = np.linalg.norm(coefficients)
         spread = max(variance, 0) ** 0.5 * np.linalg.norm(bulks * coefficients) / size if size else 1

@@ -10,7 +10,7 @@ import numpy as np
 from coordinator.api.model import Infinite, Model, StandardErrors
 from coordinator.linear.design import Design
 from coordinator.linear.passes import Predictor
-from coordinator.linear.rounds import Fitted
+from coordinator.linear.rounds import LinearFit
 from coordinator.rows.alignment import Federation
 from coordinator.rows.features import columns_of
 from optimizer.arrays import Floats, Indices
@@ -23,7 +23,7 @@ from protocol.errors import ColonnadeError
 _NEGLIGIBLE = 0.02  # Of the largest entry of a direction, which is known to about a thousandth.
 
 
-def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
+def publish(federation: Federation, design: Design, fitted: LinearFit) -> Model:
     intercept, coefficients = in_own_units(design, fitted)
     if infinite := _infinite(design, fitted):
         names = ", ".join(dict.fromkeys(each.column for each in infinite))
@@ -33,7 +33,7 @@ def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
         )
     return Model(
         name=_store(federation, design, fitted.predictors),
-        loss="logistic" if design.logistic else "squared",
+        loss=design.loss.name,
         l1=fitted.penalty.l1,
         l2=fitted.penalty.l2,
         positive_class=(design.targets[0].level or None) if len(design.targets) == 1 else None,
@@ -43,9 +43,9 @@ def publish(federation: Federation, design: Design, fitted: Fitted) -> Model:
     )
 
 
-def _infinite(design: Design, fitted: Fitted) -> list[Infinite]:
+def _infinite(design: Design, fitted: LinearFit) -> list[Infinite]:
     """The sites know exactly which single columns separate. The fit shows where a sum of several does."""
-    if not design.logistic or fitted.penalty != Penalty():
+    if not design.loss.classifies or fitted.penalty != Penalty():
         return []
     columns, found = fitted.predictors[0].columns, list[Infinite]()
     names, (means, scales) = _names(design, columns), _moments(design, columns)
@@ -69,14 +69,14 @@ def _infinite(design: Design, fitted: Fitted) -> list[Infinite]:
     return found
 
 
-def in_own_units(design: Design, fitted: Fitted) -> tuple[Any, Any]:
+def in_own_units(design: Design, fitted: LinearFit) -> tuple[Any, Any]:
     """The intercept and the coefficients."""
     names = _names(design, fitted.predictors[0].columns)
     intercepts, coefficients = zip(*(_own_units(design, each, names) for each in fitted.predictors), strict=True)
     return _by_class(design, intercepts), _by_class(design, coefficients)
 
 
-def standard_errors(design: Design, fitted: Fitted) -> StandardErrors:
+def standard_errors(design: Design, fitted: LinearFit) -> StandardErrors:
     columns = fitted.predictors[0].columns
     names, gram = _names(design, columns), design.gram[np.ix_(columns, columns)]
     means, scales = _moments(design, columns)
@@ -92,7 +92,7 @@ def standard_errors(design: Design, fitted: Fitted) -> StandardErrors:
     return StandardErrors(_by_class(design, intercepts), _by_class(design, coefficients))
 
 
-def effects(design: Design, fitted: Fitted) -> dict[str, float]:
+def effects(design: Design, fitted: LinearFit) -> dict[str, float]:
     """The standard deviation of each feature's part of the score, for the target where it is highest."""
     columns = fitted.predictors[0].columns
     owners = np.array([design.features[column].name for column in columns])
@@ -120,7 +120,7 @@ def _names(design: Design, columns: Indices) -> list[str]:
             low, high = (repr(knot).removesuffix(".0") for knot in (-math.inf, *column.knots)[-2:])
             name += f"[{low},{high}]"
         if name in names:
-            raise ColonnadeError(f"{name} names both a column and a category or a bend; rename the column")
+            raise ColonnadeError(f"{name} names both a column and a category or a spline term; rename the column")
         names[name] = None
     return list(names)
 
@@ -132,7 +132,7 @@ def _moments(design: Design, columns: Indices) -> tuple[Floats, Floats]:
 
 def _units(design: Design, target: int) -> tuple[float, float]:
     """The offset and the unit of a score."""
-    return (0.0, 1.0) if design.logistic else (design.targets[target].mean, design.targets[target].scale)
+    return design.loss.units(design.targets[target].mean, design.targets[target].scale)
 
 
 def _own_units(design: Design, predictor: Predictor, names: Sequence[str]) -> tuple[float, dict[str, float]]:

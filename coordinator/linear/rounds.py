@@ -30,7 +30,7 @@ Problem = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class LinearFit:
     features: Sequence[Feature]
     penalty: Penalty
     predictors: Sequence[Predictor]
@@ -42,6 +42,12 @@ class Fitted:
     """Both count those of the models that were fitted beside it."""
     endless: Mapping[int, Floats]
     """By target, where there is one: see `Fit.endless`."""
+    path: Sequence["LinearFit"] = ()
+    """Fits of the same features at other values of l1."""
+
+    @property
+    def settings(self) -> Penalty:
+        return self.penalty
 
 
 class Rounds:
@@ -53,13 +59,15 @@ class Rounds:
         self._traces: list[list[float]] = [[] for _ in models]
         self._rounds = self._passes = self._last_round = 0
 
-    def run(self, slack: float, parent: Fitted | None) -> list[Fitted]:
-        """A logistic fit starts near its `parent`, and ends once a step promises less than `slack`."""
+    def run(self, tolerance: float, parent: LinearFit | None) -> list[LinearFit]:
+        """A logistic fit starts near its `parent`, and ends once the predicted decrease is below `tolerance`."""
         targets, fits = range(len(self._design.targets)), dict[Problem, Fit]()
         for batch in self._batches([(k, t) for k in range(len(self._models)) for t in targets]):
             grams = {k: self._gram(k) for k in {k for k, _ in batch}}
             self._last_round = self._rounds + self._limit
-            fits |= in_lockstep({(k, t): self._solver(k, t, grams[k], slack, parent) for k, t in batch}, self._answer)
+            fits |= in_lockstep(
+                {(k, t): self._solver(k, t, grams[k], tolerance, parent) for k, t in batch}, self._answer
+            )
         self._trace({problem: fit.violation for problem, fit in fits.items() if fit.violation is not None})
         predictors = (
             [Predictor(t, columns, fits[k, t].intercept, fits[k, t].coefficients) for t in targets]
@@ -69,13 +77,16 @@ class Rounds:
             {t: way for t in targets if (way := fits[k, t].endless) is not None} for k in range(len(self._models))
         ]
         return [
-            Fitted(*model, each, trace, self._rounds, self._passes, ways)
+            LinearFit(*model, each, trace, self._rounds, self._passes, ways)
             for model, each, trace, ways in zip(self._models, predictors, self._traces, endless, strict=True)
         ]
 
     def _batches(self, problems: Sequence[Problem]) -> Iterator[list[Problem]]:
         """Each logistic solver holds Hessians of its own, so only so many run at once."""
-        cells = np.cumsum([len(self._columns[k]) ** 2 * self._design.logistic for k, _ in problems])
+        if self._design.loss.quadratic:
+            yield list(problems)
+            return
+        cells = np.cumsum([len(self._columns[k]) ** 2 for k, _ in problems])
         for _, batch in groupby(zip(problems, cells // _CELLS_AT_ONCE, strict=True), key=lambda each: each[1]):
             yield [problem for problem, _ in batch]
 
@@ -84,16 +95,16 @@ class Rounds:
         return whole if len(columns) == len(whole) else whole[np.ix_(columns, columns)]
 
     def _solver(
-        self, k: int, target: int, gram: Floats, slack: float, parent: Fitted | None
+        self, k: int, target: int, gram: Floats, tolerance: float, parent: LinearFit | None
     ) -> Generator[Step | Pass, Any, Fit]:
         design, penalty = self._design, self._penalties[k]
         with_target, blocks = design.with_targets[self._columns[k], target], self._blocks[k]
         share = design.targets[target].mean
         if not len(gram):
-            return Fit(np.log(share / (1 - share)) if design.logistic else 0.0, with_target, Status.CONVERGED)
-        if design.logistic:
+            return Fit(design.loss.constant_score(share), with_target, Status.CONVERGED)
+        if not design.loss.quadratic:
             start = self._inherited(parent.predictors[target], self._columns[k], gram) if parent else None
-            fit = yield from logistic(gram, with_target, share, penalty, blocks, start, slack)
+            fit = yield from logistic(gram, with_target, share, penalty, blocks, start, tolerance)
         else:
             # The target is standardised too, which divides the coefficients, and so l1, by its scale.
             scaled = Penalty(penalty.l1 / design.targets[target].scale, penalty.l2)
@@ -119,7 +130,7 @@ class Rounds:
         """Block rounds are cheap, so they go first, and the passes over the rows wait for one another."""
         self._sites.progress("Fitting", self._rounds, 0)
         if steps := {problem: step for problem, step in questions.items() if isinstance(step, Step)}:
-            if not self._design.logistic:
+            if self._design.loss.quadratic:
                 self._trace(
                     {problem: step.penalty.violation(step.start, -step.pull) for problem, step in steps.items()}
                 )
@@ -145,7 +156,7 @@ class Rounds:
             self._traces[k].append(max(violations[problem] for problem in problems))
 
     def _round(self, steps: Mapping[Problem, Step]) -> dict[Problem, Floats]:
-        """Send each site the pull on its blocks, and put the sites' solutions side by side."""
+        """Send each site its columns' correlations with the partial residual, and join the sites' solutions."""
         if self._rounds == self._last_round:
             raise ColonnadeError(f"the fit did not converge in {self._limit} rounds; raise --l2 or --max-rounds")
         self._rounds += 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from optimizer.losses import Loss
 from protocol import messages_pb2 as pb
 from protocol.aggregates import fingerprints
 from protocol.host.cores import slices
@@ -19,7 +20,7 @@ _Term = tuple[int, pb.Screened.Term]
 
 
 def screen(
-    federation: Federation, features: Sequence[Feature], asked: Sequence[pb.Feature], logistic: bool, min_count: int
+    federation: Federation, features: Sequence[Feature], asked: Sequence[pb.Feature], loss: Loss, min_count: int
 ) -> dict[Feature, int]:
     """The model columns that each feature keeps. Of two that are nearly equal, the preferred one stays.
 
@@ -31,7 +32,7 @@ def screen(
     needed, ranks = [1, 1], None
     while needed != ranks:
         ranks = needed
-        request = pb.Screen(features=asked, logistic=logistic, label_ranks=ranks, groups=groups, min_count=min_count)
+        request = pb.Screen(features=asked, loss=loss.name, label_ranks=ranks, groups=groups, min_count=min_count)
         screened = [reply.screened for reply in sites.ask_all(pb.Request(screen=request))]
         needed = np.max([each.label_ranks for each in screened], axis=0).tolist()
 

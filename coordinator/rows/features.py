@@ -24,8 +24,8 @@ class Feature:
         return Feature(columns.name_of(name, bits), self.site, columns.number_of(position, bits))
 
     @property
-    def bends(self) -> "Feature":
-        """Of a whole column. They go by its name."""
+    def spline(self) -> "Feature":
+        """The spline terms of a whole column. They go by its name."""
         return replace(self, column=columns.spline_of(self.column))
 
     @property

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from coordinator.api.answers import Selection
 from coordinator.api.budget import Budget, Variant, at_row, needed_in, with_cost
 from coordinator.api.jobs import Run, Select
 from coordinator.api.validation import LARGEST
+from coordinator.family import ModelFamily, loss_of
 from coordinator.linear import design
-from coordinator.linear.fitting import wants_logistic
 from coordinator.ranking.pairs import measure_pairs, places_of
 from coordinator.ranking.rank import measure_relevance
 from coordinator.rows.alignment import Federation
@@ -82,8 +83,8 @@ class Selector:
             if close := features.nearest(name, likeness=0.85):
                 yield f"No site offers {name!r}, so it counts as a fee. If you meant {close!r}, mend the catalog."
 
-    def select(self, known: Mapping[Feature, int]) -> Selection:
-        """`known` is the relevance that the job has measured already."""
+    def select(self, family: ModelFamily[Any], known: Mapping[Feature, int]) -> Selection:
+        """`family` confirms the chosen set. `known` is the relevance that the job has measured already."""
         problem, sites = self._problem, self._federation.sites
         given = np.array([row.gain or 0.0 for row in problem.catalog])
         unknown = [feature for feature in dict.fromkeys(self._blank.values()) if feature not in known]
@@ -95,7 +96,7 @@ class Selector:
         sites.progress("Selecting", 0, 0)
         selection = sites.context.aside(plan, problem, gains)
         rows = ((problem.catalog[row], feature) for row, feature in self._at_sites.items())
-        return confirm(self._federation, self._job, selection, {(row.feature, row.variant): f for row, f in rows})
+        return confirm(family, selection, {(row.feature, row.variant): f for row, f in rows})
 
     def _storage(self, catalog: Sequence[Variant]) -> dict[int, float]:
         """Bytes for each row of the table."""
@@ -132,7 +133,7 @@ class Selector:
             )
         if not features:
             raise ColonnadeError("no candidate fits in a model under the sites' policies; try --gains summed")
-        columns = design.build(federation, survey, features, wants_logistic(federation, self._job), for_passes=False)
+        columns = design.build(federation, survey, features, loss_of(federation, self._job), for_passes=False)
         features = columns.modelled(features)
         group = {feature: number for number, feature in enumerate(features)}
         group_of = np.full(len(given), UNMEASURED)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeVar
 
 from coordinator.api import jobs, results
+from coordinator.discovery.migration import rebuild_result
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 
@@ -75,7 +76,7 @@ class Delivery:
     outcome: dict[str, Any]
 
     def content(self) -> Any:
-        return storage.rebuild(COMMANDS[self.submission.command][1], self.outcome)
+        return rebuild_result(COMMANDS[self.submission.command][1], self.outcome, self.submission.content())
 
 
 def encode(document: Submission | Delivery) -> bytes:

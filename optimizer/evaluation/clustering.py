@@ -1,4 +1,4 @@
-"""How much less rows are worth as evidence when they come in groups."""
+"""The design effect: how much less evidence rows give when they come in groups."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from optimizer.arrays import Codes, Indices
 
-_HARDLY = 0.1  # Of the label's variance.
+_WITHIN_GROUPS = 0.1  # With less of its variance within groups, the label follows them.
 
 
 @dataclass(frozen=True)
@@ -14,9 +14,9 @@ class Clustering:
     effect: float = 1.0
     """The design effect: the variance of the label's mean, over what independent rows would give.
 
-    That of a feature's link with the label lies between 1 and this, as the feature follows the rows or the groups.
+    For a feature's association with the label it lies between 1, if the feature varies freely within groups, and this.
     """
-    wholly: bool = False
+    follows_groups: bool = False
     """The label hardly varies within a group, so only what follows the groups can predict it."""
 
     @classmethod
@@ -30,14 +30,14 @@ class Clustering:
             summed += float(squares.sum())
             between += float(np.sum(squares / sizes))
             total += float(deviations @ deviations)
-        wholly = total - between < _HARDLY * total * (1 - len(sizes) / len(members))
-        return cls(float(f"{max(summed / total, 1):.2g}"), bool(wholly and len(sizes) < len(members)))
+        follows_groups = total - between < _WITHIN_GROUPS * total * (1 - len(sizes) / len(members))
+        return cls(float(f"{max(summed / total, 1):.2g}"), bool(follows_groups and len(sizes) < len(members)))
 
     @property
-    def level(self) -> float:
-        """How often chance may pass a test. Counting groups alone is already cautious about a noisy feature."""
-        return 0.05 if self.wholly else 0.001
+    def significance_level(self) -> float:
+        """Counting only the groups is already a cautious test, so it gets the more lenient level."""
+        return 0.05 if self.follows_groups else 0.001
 
-    def evidence_of(self, rows: int) -> float:
-        """What so many rows count for in a choice. Unless it is `wholly`, the effect would hide real features."""
-        return rows / self.effect if self.wholly else rows
+    def effective_rows(self, rows: int) -> float:
+        """The sample size for tests. Unless the label follows the groups, dividing would hide real features."""
+        return rows / self.effect if self.follows_groups else rows

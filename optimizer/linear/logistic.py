@@ -74,12 +74,12 @@ def logistic(
     penalty: Penalty,
     blocks: Sequence[slice],
     start: Floats | None = None,
-    slack: float = 0.0,
+    tolerance: float = 0.0,
 ) -> Generator[Step | Pass, Any, Fit]:
     """Fit standardised columns to a class that holds `share` of the rows.
 
     `with_target` is each column's correlation with the class. It gives the first gradient without a pass.
-    The fit ends early, with one last step, once that step promises less than `slack`.
+    The fit ends early, with one last step, once that step promises less than `tolerance`.
     """
     variance = share * (1 - share)
     point = np.append(np.log(share / (1 - share)), np.zeros(len(gram)))
@@ -102,9 +102,9 @@ def logistic(
         promise = -float(here.gradient @ step + step @ hessian @ step / 2)
         promise -= penalty.change(point[1:], (point + step)[1:])
         promises.append(promise / here.step_noise)
-        if _settled(promises) or (slack and promise < slack):
+        if _settled(promises) or (tolerance and promise < tolerance):
             point = point + step
-            suspect = penalty == Penalty() and not slack and here.highest_margin > _CERTAIN
+            suspect = penalty == Penalty() and not tolerance and here.highest_margin > _CERTAIN
             endless = (yield from _endless_direction(point, hessian, gram)) if suspect else None
             return Fit(point[0], point[1:], Status.CONVERGED, endless=endless)
 

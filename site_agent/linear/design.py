@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from optimizer.linear import separation, splines
 from optimizer.linear.scaling import Scaling
+from optimizer.losses import LOSSES, Loss
 from protocol import columns as forms
 from protocol import messages_pb2 as pb
 from protocol.aggregates import fingerprints
@@ -46,7 +47,7 @@ class Design:
     summary: pb.Encoded
     encodings: Mapping[int, Encoding]
     """By the column's number."""
-    logistic: bool
+    loss: Loss
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class DesignBuilder:
 
         min_count, settled = max(request.min_count, self._rules.min_count), self.history.label_ranks(self._label_tag)
         low, high = (max(k, min_count) if k > 1 else 1 for k in map(max, request.label_ranks, settled or UNCHANGED))
-        targets = Targets.of(self._cohort, self._order, request.logistic, min_count, (low, high))
+        targets = Targets.of(self._cohort, self._order, LOSSES[request.loss].classifies, min_count, (low, high))
         training = targets.values[:, : self._training_rows]
         label = ScreenedLabel(
             training, (low, high) if targets.is_number else UNCHANGED, targets.is_number and not settled
@@ -171,12 +172,12 @@ class DesignBuilder:
             withheld_targets=targets.rare_classes,
             new_classes=self._cohort.classes and self._rows_of_new_classes() >= self._rules.min_count,
         )
-        logistic = screened.request.logistic
-        for target, values in enumerate(targets.values if logistic else ()):
+        loss = LOSSES[screened.request.loss]
+        for target, values in enumerate(targets.values if loss.classifies else ()):
             for column, positive in separation.separating_columns(columns[:, training], values[training] > 0):
                 summary.separations.add(target=target, column=column, positive=positive)
         ids = self._cohort.rows.ids.take(self._order)
-        return Design(layout, ids, columns, targets.values, self._row_sets, summary, encodings, logistic)
+        return Design(layout, ids, columns, targets.values, self._row_sets, summary, encodings, loss)
 
     def _fit_encodings(self, numbers: Sequence[int], findings: pb.Widths) -> None:
         """Also add to `findings` which splines are worth trying, and which text columns are mostly numbers."""

@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -38,11 +38,12 @@ class StoredFeature:
 class StoredModel:
     """See Store and Part in messages.proto."""
 
+    family: Literal["linear"]
     name: str
     sites: list[str]
     label: str
     classes: list[str]
-    logistic: bool
+    loss: str
     exponent: int
     features: list[StoredFeature]
     intercepts: list[float]
@@ -52,6 +53,7 @@ class StoredModel:
     @staticmethod
     def upgrade(plain: dict[str, Any]) -> None:
         """From format 1, which did not record whether a category was really called "other"."""
+        plain.update(family="linear", loss="logistic" if plain.pop("logistic") else "squared")
         for encoding in (feature["encoding"] for feature in plain["features"]):
             encoding["bounds"] = None, None
             if encoding["categories"]:
@@ -69,8 +71,8 @@ class StoredModel:
         if len(classes) == 1:
             lowest = float(cohort.labels.values[cohort.rows.of(pb.TRAINING)].min())
             classes.insert(0, cohort.labels.class_name(lowest))
-        about = request.name, list(request.sites), cohort.label, classes, design.logistic, request.exponent
-        return cls(*about, features, intercepts, coefficients)
+        about = request.name, list(request.sites), cohort.label, classes, design.loss.name, request.exponent
+        return cls("linear", *about, features, intercepts, coefficients)
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Scorer:
 
         party, part = PartyIndex(model.sites.index(self._site), len(model.sites)), pb.Part()
         if party.first:
-            part = pb.Part(label=model.label, classes=model.classes, logistic=model.logistic, exponent=model.exponent)
+            part = pb.Part(label=model.label, classes=model.classes, loss=model.loss, exponent=model.exponent)
             part.ids = predictions.pack_ids(ids)
             part.id_columns.extend(
                 [self._policy.id] if self._table.find(self._policy.id) else self._policy.id.split(",")

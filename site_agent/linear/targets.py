@@ -25,12 +25,13 @@ class Targets:
     """How many classes have too few rows for a target."""
 
     @classmethod
-    def of(cls, cohort: Cohort, order: Indices, logistic: bool, min_count: int, ranks: Ranks = UNCHANGED) -> "Targets":
+    def of(cls, cohort: Cohort, order: Indices, by_class: bool, min_count: int, ranks: Ranks = UNCHANGED) -> "Targets":
         """`order` lists the rows, training rows first. Only those are changed, so scores use the true label."""
         label, training_rows = cohort.labels.values[order], cohort.rows.sets.counts[0]
-        training, by_class = label[:training_rows], logistic or bool(cohort.labels.names)
-        if logistic and not cohort.classes:
+        training = label[:training_rows]
+        if by_class and not cohort.classes:
             raise ColonnadeError(f"the label {cohort.label!r} has no classes; use --loss squared, or set --task")
+        by_class = by_class or bool(cohort.labels.names)
         if ranks != UNCHANGED and not by_class:
             training[:] = np.clip(training, *bounds_of(training, ranks))
         classes, counts = np.unique(training, return_counts=True)

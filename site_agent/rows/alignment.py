@@ -66,7 +66,7 @@ class Cohort:
             return pb.LabelKind(classes=self.classes)
         training = self.rows.of(pb.TRAINING)
         found = Clustering.of(groups[training], self.labels.codes(training, self.classes, _RANKS), not self.classes)
-        return pb.LabelKind(classes=self.classes, design_effect=found.effect, follows_groups=found.wholly)
+        return pb.LabelKind(classes=self.classes, design_effect=found.effect, follows_groups=found.follows_groups)
 
 
 def open_data(policy: Policy) -> Table:

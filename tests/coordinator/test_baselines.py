@@ -97,7 +97,7 @@ def test_baseline_features_that_work_only_together_are_kept(weight):
     columns = StandardScaler().fit_transform(np.column_stack([today.before, today.after, weight * other]))
     scores = LogisticRegression().fit(columns, label).decision_function(columns)
     assert result.test["auc"] == pytest.approx(roc_auc_score(label, scores), abs=0.04)
-    assert "of today's features, so they joined it" in findings.thinning(result)
+    assert "of today's features, so they joined it" in findings.elimination(result)
 
 
 def test_a_dropped_baseline_feature_is_not_restored():
@@ -105,4 +105,4 @@ def test_a_dropped_baseline_feature_is_not_restored():
     files = write({"a": today.assign(y=change + noise > 0), "b": idle})
     result = submit(files, Run(label="y", baseline=["a.*"], drop=["after"]))
     assert result.chosen == []
-    assert "but those that are dropped" in findings.decision(result, "y")[0]
+    assert "but those that are dropped" in result.decision.advice

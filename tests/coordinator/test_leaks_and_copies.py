@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from colonnade import Budget, Rank, Run, split
-from colonnade.display import findings
 from tests.support.cases import bare, deal, mixed_table, submit, write
 
 
@@ -118,6 +117,6 @@ def test_text_with_more_categories_than_bins_is_flagged_if_they_give_the_label_a
 @pytest.mark.parametrize("baseline", [[], ["n0"]])
 def test_the_decision_doubts_a_score_that_rests_on_a_kept_leak(baseline):
     files = deal(mixed_table(0).assign(leak=lambda t: t.y), 1)
-    evidence = findings.decision(submit(files, Run(label="y", keep=["leak"], baseline=baseline)), "y")[1]
+    evidence = submit(files, Run(label="y", keep=["leak"], baseline=baseline)).decision.evidence
     assert "too good to be true if the leak through s0.leak" in evidence
     assert "clear gain" not in evidence

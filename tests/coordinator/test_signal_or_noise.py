@@ -69,7 +69,10 @@ def test_a_label_follows_the_groups_whatever_their_sizes():
     for _ in range(20):
         groups = np.repeat(np.arange(120), np.ceil(random.lognormal(2, 1, 120)).astype(int))
         own, mixed = (random.random(120) < 0.15)[groups], random.random(len(groups)) < 0.15
-        assert [Clustering.of(groups, label.view(np.uint8), False).wholly for label in (own, mixed)] == [True, False]
+        assert [Clustering.of(groups, label.view(np.uint8), False).follows_groups for label in (own, mixed)] == [
+            True,
+            False,
+        ]
 
 
 @pytest.mark.parametrize(("groups", "own"), [(30, 1), (300, 0)])

@@ -46,6 +46,8 @@ def test_the_current_format_has_a_sample():
 def test_a_run_folder_opens_whole_and_is_pruned_and_used(cli):
     stored = json.loads(Path("run/result.json").read_text())
     assert within(stored, json.loads(runs.to_json(colonnade.load("run").result)))
+    decision = colonnade.load("run").result.decision
+    assert Path("run/summary.txt").read_text().splitlines()[-2:] == [decision.advice, decision.evidence]
     assert cli("prune", "run", "--json").json["keep"] == ["a.colour"]
     scores = pd.read_csv(cli("predict", "run", "--json").json["file"]).score
     assert scores.to_numpy() == pytest.approx(expected_scores(stored["model"]))

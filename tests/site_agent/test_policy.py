@@ -14,6 +14,7 @@ from coordinator.execute import execute
 from coordinator.linear import design
 from coordinator.rows.alignment import align
 from coordinator.sites import Sites
+from optimizer.losses import SQUARED
 from site_agent.governance.policy import Policy, Rules
 from site_agent.linear.encoding import Encoding
 from tests.support.agents import site_with
@@ -132,9 +133,9 @@ def test_the_cap_counts_every_model_of_a_job():
     transport = InlineTransport({file.stem: Policy(file, "id", ["y"]) for file in wide_sites()})
     federation = align(Sites(transport, quiet), Train(label="y", holdout=0))
     first, second = federation.features.offered[:11], federation.features.offered[11:]
-    design.build(federation, design.survey(federation, first), first, logistic=False)
+    design.build(federation, design.survey(federation, first), first, SQUARED)
     with pytest.raises(ColonnadeError, match="needs 21 model columns"):
-        design.build(federation, design.survey(federation, second), second, logistic=False)
+        design.build(federation, design.survey(federation, second), second, SQUARED)
 
 
 @pytest.mark.parametrize(
