@@ -116,15 +116,15 @@ def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
     first, ids = parts[0], predictions.unpack_ids(parts[0].ids)
     scores = np.ldexp(predictions.decode([part.scores for part in parts]), first.exponent).reshape(-1, len(ids))
     order = np.argsort(pc.utf8_length(ids).to_numpy(), kind="stable")  # They come sorted, and now 2 is before 10.
-    gaps = [each for part in parts for each in part.gaps]
+    counts = [each for part in parts for each in part.counts]
     return Predictions(
         model=sealed.model,
         label=first.label,
         rows=len(ids),
         sites=sealed.sites,
         unscored={site.site: site.rows - site.without_id - len(ids) for site in sealed.sites},
-        missing={each.feature: each.missing for each in gaps if each.missing},
-        unseen={each.feature: each.unseen for each in gaps if each.unseen},
+        missing={each.feature: each.missing for each in counts if each.missing},
+        unseen={each.feature: each.unseen for each in counts if each.unseen},
         id=list(first.id_columns),
         ids=ids.take(order),
         scores=scores[:, order],

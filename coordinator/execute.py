@@ -12,7 +12,8 @@ from coordinator.family import ModelFamily
 from coordinator.linear.family import LinearFamily
 from coordinator.predict import predict
 from coordinator.ranking.rank import measure_relevance, rank
-from coordinator.rows.alignment import Federation, align, try_out
+from coordinator.rows.alignment import align, try_out
+from coordinator.rows.federation import Federation
 from coordinator.selection.measuring import Selector
 from coordinator.sites import JobContext, Sites, Transport
 from coordinator.train import train

@@ -8,8 +8,8 @@ from typing import Generic, Protocol, TypeVar
 from coordinator.api.jobs import Fitting
 from coordinator.api.model import Model
 from coordinator.api.results import TrainingDetails
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from coordinator.rows.federation import Federation
 from optimizer.evaluation.histograms import Histogram, over_targets
 from optimizer.evaluation.metrics import Metrics
 from optimizer.losses import LOGISTIC, LOSSES, SQUARED, Loss

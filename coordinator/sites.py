@@ -1,4 +1,4 @@
-"""The coordinator's line to the sites."""
+"""Sends requests to the sites and collects their replies, over any transport."""
 
 import operator
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -30,7 +30,7 @@ class Transport(Protocol):
 
 @dataclass(frozen=True)
 class JobContext:
-    """What a deployment adds to a job."""
+    """Who submitted a deployed job, and what the server provides for it. A simulation uses the defaults."""
 
     job: str = ""
     analyst: str = ""
@@ -38,12 +38,12 @@ class JobContext:
     """The ID column, if the analyst named one."""
     checkpoint: Path | None = None
     """Where the ranking is kept, so that it can resume."""
-    aside: Callable[..., Any] = operator.call
-    """Calls a function that may take long and cannot be interrupted."""
+    call_apart: Callable[..., Any] = operator.call
+    """Calls a function that may take long and cannot be interrupted. A server does so in another process."""
 
 
 def refused(refusals: Mapping[str, str]) -> ColonnadeError:
-    """The first site's reason, and the others that have one to look into."""
+    """An error with the first site's reason, which also names the other sites that refused."""
     first, *others = refusals
     also = f" ({', '.join(others)} refused too)" if others else ""
     return ColonnadeError(f"site {first}: {refusals[first]}{also}")
@@ -53,7 +53,7 @@ def in_lockstep(
     tasks: Mapping[Name, Generator[Question, Answer, Outcome]],
     ask: Callable[[dict[Name, Question]], Mapping[Name, Answer]],
 ) -> dict[Name, Outcome]:
-    """Run generators side by side, putting their questions to `ask` together. It may hold some over."""
+    """Run generators side by side, putting their questions to `ask` together. It may leave some for a later call."""
     questions: dict[Name, Question] = {}
     outcomes: dict[Name, Outcome] = {}
     answers: Mapping[Name, Any] = dict.fromkeys(tasks)

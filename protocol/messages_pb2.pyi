@@ -363,14 +363,14 @@ class Leaks(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Shares(_message.Message):
-    __slots__ = ("values", "gaps", "marks")
+    __slots__ = ("values", "missing", "marks")
     VALUES_FIELD_NUMBER: _ClassVar[int]
-    GAPS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
     MARKS_FIELD_NUMBER: _ClassVar[int]
     values: _containers.RepeatedScalarFieldContainer[int]
-    gaps: _containers.RepeatedScalarFieldContainer[int]
+    missing: _containers.RepeatedScalarFieldContainer[int]
     marks: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, values: _Optional[_Iterable[int]] = ..., gaps: _Optional[_Iterable[int]] = ..., marks: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, values: _Optional[_Iterable[int]] = ..., missing: _Optional[_Iterable[int]] = ..., marks: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Storage(_message.Message):
     __slots__ = ("columns",)
@@ -427,22 +427,22 @@ class Survey(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Widths(_message.Message):
-    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags", "curved", "min_count")
+    __slots__ = ("widths", "withheld", "cap", "mostly_numbers", "tags", "useful_splines", "min_count")
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
     MOSTLY_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
-    CURVED_FIELD_NUMBER: _ClassVar[int]
+    USEFUL_SPLINES_FIELD_NUMBER: _ClassVar[int]
     MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     widths: _containers.RepeatedScalarFieldContainer[int]
     withheld: _containers.RepeatedScalarFieldContainer[int]
     cap: int
     mostly_numbers: _containers.RepeatedScalarFieldContainer[int]
     tags: _containers.RepeatedScalarFieldContainer[bytes]
-    curved: _containers.RepeatedScalarFieldContainer[int]
+    useful_splines: _containers.RepeatedScalarFieldContainer[int]
     min_count: int
-    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., curved: _Optional[_Iterable[int]] = ..., min_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, widths: _Optional[_Iterable[int]] = ..., withheld: _Optional[_Iterable[int]] = ..., cap: _Optional[int] = ..., mostly_numbers: _Optional[_Iterable[int]] = ..., tags: _Optional[_Iterable[bytes]] = ..., useful_splines: _Optional[_Iterable[int]] = ..., min_count: _Optional[int] = ...) -> None: ...
 
 class Feature(_message.Message):
     __slots__ = ("site", "column", "width", "name", "tag", "preference")
@@ -588,20 +588,20 @@ class Products(_message.Message):
 class Solve(_message.Message):
     __slots__ = ("blocks",)
     class Block(_message.Message):
-        __slots__ = ("columns", "pull", "start", "curvature", "l1", "l2")
+        __slots__ = ("columns", "correlations", "start", "curvature", "l1", "l2")
         COLUMNS_FIELD_NUMBER: _ClassVar[int]
-        PULL_FIELD_NUMBER: _ClassVar[int]
+        CORRELATIONS_FIELD_NUMBER: _ClassVar[int]
         START_FIELD_NUMBER: _ClassVar[int]
         CURVATURE_FIELD_NUMBER: _ClassVar[int]
         L1_FIELD_NUMBER: _ClassVar[int]
         L2_FIELD_NUMBER: _ClassVar[int]
         columns: _containers.RepeatedScalarFieldContainer[int]
-        pull: bytes
+        correlations: bytes
         start: bytes
         curvature: float
         l1: float
         l2: float
-        def __init__(self, columns: _Optional[_Iterable[int]] = ..., pull: _Optional[bytes] = ..., start: _Optional[bytes] = ..., curvature: _Optional[float] = ..., l1: _Optional[float] = ..., l2: _Optional[float] = ...) -> None: ...
+        def __init__(self, columns: _Optional[_Iterable[int]] = ..., correlations: _Optional[bytes] = ..., start: _Optional[bytes] = ..., curvature: _Optional[float] = ..., l1: _Optional[float] = ..., l2: _Optional[float] = ...) -> None: ...
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     blocks: _containers.RepeatedCompositeFieldContainer[Solve.Block]
     def __init__(self, blocks: _Optional[_Iterable[_Union[Solve.Block, _Mapping]]] = ...) -> None: ...
@@ -700,8 +700,8 @@ class Predict(_message.Message):
     def __init__(self, shared: _Optional[bytes] = ...) -> None: ...
 
 class Part(_message.Message):
-    __slots__ = ("scores", "gaps", "ids", "id_columns", "label", "classes", "loss", "exponent")
-    class Gaps(_message.Message):
+    __slots__ = ("scores", "counts", "ids", "id_columns", "label", "classes", "loss", "exponent")
+    class Counts(_message.Message):
         __slots__ = ("feature", "missing", "unseen")
         FEATURE_FIELD_NUMBER: _ClassVar[int]
         MISSING_FIELD_NUMBER: _ClassVar[int]
@@ -711,7 +711,7 @@ class Part(_message.Message):
         unseen: int
         def __init__(self, feature: _Optional[str] = ..., missing: _Optional[int] = ..., unseen: _Optional[int] = ...) -> None: ...
     SCORES_FIELD_NUMBER: _ClassVar[int]
-    GAPS_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     ID_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -719,11 +719,11 @@ class Part(_message.Message):
     LOSS_FIELD_NUMBER: _ClassVar[int]
     EXPONENT_FIELD_NUMBER: _ClassVar[int]
     scores: bytes
-    gaps: _containers.RepeatedCompositeFieldContainer[Part.Gaps]
+    counts: _containers.RepeatedCompositeFieldContainer[Part.Counts]
     ids: bytes
     id_columns: _containers.RepeatedScalarFieldContainer[str]
     label: str
     classes: _containers.RepeatedScalarFieldContainer[str]
     loss: str
     exponent: int
-    def __init__(self, scores: _Optional[bytes] = ..., gaps: _Optional[_Iterable[_Union[Part.Gaps, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_columns: _Optional[_Iterable[str]] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., loss: _Optional[str] = ..., exponent: _Optional[int] = ...) -> None: ...
+    def __init__(self, scores: _Optional[bytes] = ..., counts: _Optional[_Iterable[_Union[Part.Counts, _Mapping]]] = ..., ids: _Optional[bytes] = ..., id_columns: _Optional[_Iterable[str]] = ..., label: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ..., loss: _Optional[str] = ..., exponent: _Optional[int] = ...) -> None: ...

@@ -56,7 +56,7 @@ class _Answer:
 
 
 class Agent:
-    """Masks are bound to the operation number, so each number gets one answer, and numbers only rise.
+    """Each operation number gets one answer, and the numbers must rise, because the masks are derived from them.
 
     `terms` is called for each job. A deployed site keeps its ledger and its audit log in `state`.
     """
@@ -167,7 +167,7 @@ class Agent:
 
 
 def _explain(error: Exception) -> str:
-    """What the other parties are told. Another library's text may quote a cell, so it is not even logged."""
+    """The reason that the other parties are given. Another library's text may quote a cell, so it is never used."""
     match error:
         case storage.StateError() | OSError():
             _log.error("Cannot keep records: %s", error)

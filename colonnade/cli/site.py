@@ -16,7 +16,7 @@ from colonnade.cli.servers import as_a_server
 
 if TYPE_CHECKING:
     from site_agent.governance.audit import Summary
-    from site_agent.governance.ledger import Pending
+    from site_agent.governance.entries import Pending
 
 _policy = click.option("--policy", required=True, metavar="FILE", help="The site's policy file.")
 _ROWS_ON_SCREEN = 40

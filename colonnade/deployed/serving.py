@@ -18,7 +18,8 @@ from site_agent.governance import audit
 from site_agent.governance.policy_files import read_policy
 
 if TYPE_CHECKING:
-    from site_agent.governance.ledger import Ledger, Pending
+    from site_agent.governance.entries import Pending
+    from site_agent.governance.ledger import Ledger
 
 
 @public(SHARED)

@@ -22,7 +22,7 @@ from coordinator.api.wording import METRICS, count, listed, number
 
 
 def render(result: Result | CheckResult | Selection, ranks: int | None = None) -> str:
-    """`ranks` cuts long lists short."""
+    """`ranks` is the most rows to show of a long list."""
     return _joined(_sections(result, ranks)) + "\n"
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from coordinator.family import Candidates
 from coordinator.linear.design import Survey
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from coordinator.rows.federation import Federation
 from protocol.errors import ColonnadeError
 
 _MOST_SPLINE_TERMS = 128  # Time grows with the square of a model's width.

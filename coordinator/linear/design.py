@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.linear.screening import screen
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature, by_site, columns_of
+from coordinator.rows.federation import Federation
 from optimizer.arrays import Floats, Indices
 from optimizer.losses import Loss
 from protocol import messages_pb2 as pb
@@ -41,7 +41,7 @@ class Survey:
             raise ColonnadeError(f"every feature ({names}) is constant or nearly so (min_count); add one that varies")
 
     def within_cap(self, federation: Federation, features: Sequence[Feature], room: int) -> list[Feature]:
-        """Each in turn that has model columns, and fits both in `room` and beside all that the job has modelled."""
+        """Take each feature in turn that has model columns, and fits both in `room` and within the job's cap."""
         kept, left = [], self.cap - sum(federation.modelled.values())
         for feature in features:
             width = self.widths[feature]
@@ -98,7 +98,7 @@ class Design:
 
 
 def most_columns(federation: Federation) -> int:
-    """For a model that the analyst did not ask for by name, whose time and memory should be no surprise."""
+    """The widest model to fit unless the analyst names its features, so that time and memory stay modest."""
     return int(np.clip(_UNASKED_CELLS // federation.alignment.shared, 64, _UNASKED_COLUMNS))
 
 
@@ -113,9 +113,11 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     widths = dict(zip(asked, (width for reply in replies for width in reply.widths), strict=True))
     withheld = dict(zip(asked, (count for reply in replies for count in reply.withheld), strict=True))
     tags = dict(zip(asked, (tag for reply in replies for tag in reply.tags), strict=True))
-    curved = {f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.curved}
+    splines = {
+        f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.useful_splines
+    }
     cap, min_count = min(MAX_MODEL_COLUMNS, *(each.cap for each in replies)), max(each.min_count for each in replies)
-    return Survey(widths, withheld, tags, cap, min_count, curved)
+    return Survey(widths, withheld, tags, cap, min_count, splines)
 
 
 def build(
@@ -162,7 +164,7 @@ def build(
             uploads.append(masked)
     corrections = [reply.products for reply in sites.ask_all(pb.Request(multiply=pb.Multiply()))]
     gram, with_targets = decoder.finish(corrections, len(encoded[0].targets))
-    behind = [feature for feature, width in widths.items() for _ in range(width)]
+    owners = [feature for feature, width in widths.items() for _ in range(width)]
     columns = [column for site in encoded for column in site.columns]
     squares = products.squares(corrections[0])
     separations = {
@@ -171,7 +173,7 @@ def build(
         for each in reply.separations
     }
     targets = encoded[0].targets
-    return Design(layout, behind, columns, targets, loss, gram, with_targets, squares, uploads, separations)
+    return Design(layout, owners, columns, targets, loss, gram, with_targets, squares, uploads, separations)
 
 
 def _described(widths: Mapping[Feature, int], survey: Survey, places: Mapping[Feature, int]) -> list[pb.Feature]:

@@ -17,7 +17,7 @@ from protocol.transport.chunks import CHUNK_BYTES
 
 _MARGIN_STEP = 1 / histograms.POINTS_PER_UNIT
 _LEAST_RESIDUAL = 1e-6  # Cross products cannot tell a smaller one from zero.
-_LEAST_SPREAD = 1e-12  # Finer, and ordinary scores would be beyond the grid's ends.
+_LEAST_SPREAD = 1e-12  # On a finer grid, ordinary scores would lie beyond its ends.
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _measure(sites: Sites, design: Design, batch: Sequence[Predictor]) -> list[l
 def held_out(
     sites: Sites, design: Design, predictors: Sequence[Predictor], row_set: pb.RowSet, rows: int
 ) -> Iterator[Histogram]:
-    """Each predictor's histograms."""
+    """The histogram of each predictor's scores, or of its residuals, on held-out rows."""
     kind = pb.Score.BY_CLASS if design.loss.classifies else pb.Score.RESIDUALS
     for batch in _batches(predictors, rows):
         steps = [_spread(design, predictor) / histograms.POINTS_PER_UNIT for predictor in batch]
@@ -119,7 +119,7 @@ def _totals(
 
 
 def _histogram(totals: Integers) -> tuple[Integers, Floats, Indices]:
-    """Rising points, the count at each, and each row's point. Sums over these do not depend on the key."""
+    """The sorted grid points, their counts, and each row's point. Sums in this order do not depend on the key."""
     low, high = totals.min(), totals.max()
     if high - low < 16 * len(totals):
         points, cells = np.arange(low, high + 1), totals - low

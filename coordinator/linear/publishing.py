@@ -11,8 +11,8 @@ from coordinator.api.model import Infinite, Model, StandardErrors
 from coordinator.linear.design import Design
 from coordinator.linear.passes import Predictor
 from coordinator.linear.rounds import LinearFit
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import columns_of
+from coordinator.rows.federation import Federation
 from optimizer.arrays import Floats, Indices
 from optimizer.linear import inference
 from optimizer.linear.penalty import Penalty
@@ -147,10 +147,10 @@ def _own_units(design: Design, predictor: Predictor, names: Sequence[str]) -> tu
 
 
 def _store(federation: Federation, design: Design, predictors: Sequence[Predictor]) -> str:
-    """Only features that have some weight are stored, so a site that adds nothing need not hold the rows to score."""
+    """Store the features with a nonzero coefficient, so that a site that adds nothing is not needed to predict."""
     sites, columns = federation.sites, predictors[0].columns
-    weighty = columns[np.any([each.coefficients != 0 for each in predictors], axis=0)]
-    features = list(dict.fromkeys(design.features[column] for column in weighty.tolist()))
+    nonzero = columns[np.any([each.coefficients != 0 for each in predictors], axis=0)]
+    features = list(dict.fromkeys(design.features[column] for column in nonzero.tolist()))
     parties = sorted({feature.site for feature in features}) or [0]
     exponent = math.frexp(_units(design, 0)[1])[1]
     requests = []
@@ -163,7 +163,7 @@ def _store(federation: Federation, design: Design, predictors: Sequence[Predicto
             intercept = offset + unit * predictor.intercept if site == parties[0] else 0.0
             request.targets.add(coefficients=coefficients.tobytes(), intercept=intercept)
         requests.append(request)
-    # From the content, so that results repeat and a job that starts again stores nothing new.
+    # The name is a digest of the content, so that results repeat and a job that starts again stores nothing new.
     content = (*requests, *(design.columns[column] for column in columns.tolist()), *design.targets)
     digest = hashlib.sha256(join(*(f.name for f in features), *(each.SerializeToString() for each in content)))
     for request in requests:

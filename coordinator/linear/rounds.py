@@ -39,7 +39,7 @@ class LinearFit:
     """The worst target's distance from the optimality conditions, at each round or each pass."""
     rounds: int
     passes: int
-    """Both count those of the models that were fitted beside it."""
+    """Rounds and passes are shared, so both include those of the models that were fitted beside this one."""
     endless: Mapping[int, Floats]
     """By target, where there is one: see `Fit.endless`."""
     path: Sequence["LinearFit"] = ()
@@ -120,19 +120,19 @@ class Rounds:
         return fit
 
     def _inherited(self, parent: Predictor, columns: Indices, gram: Floats) -> Floats:
-        """The point whose scores are nearest to the parent's."""
+        """A warm start: the coefficients on `columns` whose scores are nearest to the parent's."""
         kept = np.isin(parent.columns, columns)
         lost = self._design.gram[np.ix_(columns, parent.columns[~kept])] @ parent.coefficients[~kept]
         ridged = gram + np.eye(len(gram)) / self._design.layout.rows
         return np.append(parent.intercept, parent.coefficients[kept] + np.linalg.solve(ridged, lost))
 
     def _answer(self, questions: Mapping[Problem, Step | Pass]) -> Mapping[Problem, Any]:
-        """Block rounds are cheap, so they go first, and the passes over the rows wait for one another."""
+        """Answer the cheap block rounds first, so that all the models take each costly pass over the rows together."""
         self._sites.progress("Fitting", self._rounds, 0)
         if steps := {problem: step for problem, step in questions.items() if isinstance(step, Step)}:
             if self._design.loss.quadratic:
                 self._trace(
-                    {problem: step.penalty.violation(step.start, -step.pull) for problem, step in steps.items()}
+                    {problem: step.penalty.violation(step.start, -step.correlations) for problem, step in steps.items()}
                 )
             return self._round(steps)
         self._passes += 1
@@ -165,7 +165,7 @@ class Rounds:
             for site, (request, block) in enumerate(zip(requests, self._blocks[k], strict=True)):
                 request.solve.blocks.add(
                     columns=self._columns[k][block] - self._design.layout.columns(site).start,
-                    pull=step.pull[block].tobytes(),
+                    correlations=step.correlations[block].tobytes(),
                     start=step.start[block].tobytes(),
                     curvature=step.curvature,
                     l1=step.penalty.l1,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from coordinator.rows.federation import Federation
 from optimizer.losses import Loss
 from protocol import messages_pb2 as pb
 from protocol.aggregates import fingerprints

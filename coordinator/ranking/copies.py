@@ -6,8 +6,8 @@ import numpy as np
 
 from coordinator.api.results import Group
 from coordinator.ranking.pairs import measure_pairs, places_of
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from coordinator.rows.federation import Federation
 from optimizer.arrays import Floats, Indices
 from optimizer.information import likeness
 from optimizer.information.estimators import BIT

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature, columns_of
+from coordinator.rows.federation import Federation
 from optimizer.information.estimators import BIT
 from protocol import messages_pb2 as pb
 
@@ -38,7 +38,7 @@ def find_leaks(
         replies = federation.sites.ask_each([pb.Request(leaks=pb.Leaks(columns=columns_of(each))) for each in groups])
         for group, reply in zip(groups, replies, strict=True):
             shares = reply.leaks
-            for feature, values, missing, marks in zip(group, shares.values, shares.gaps, shares.marks, strict=True):
+            for feature, values, missing, marks in zip(group, shares.values, shares.missing, shares.marks, strict=True):
                 if missing >= FLAG_AT:
                     found[feature] = missing / 100, f"whether it is missing explains {missing}% of {whole}"
                 elif values >= FLAG_AT:

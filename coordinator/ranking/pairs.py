@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature
+from coordinator.rows.federation import Federation
 from optimizer.arrays import Indices, Integers
 from optimizer.information.estimators import pair_information
 from protocol import messages_pb2 as pb

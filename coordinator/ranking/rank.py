@@ -11,8 +11,8 @@ from coordinator.ranking.checkpoint import Checkpoint
 from coordinator.ranking.copies import near_copies
 from coordinator.ranking.leaks import find_leaks
 from coordinator.ranking.pairs import measure_pairs, places_of
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature, columns_of
+from coordinator.rows.federation import Federation
 from optimizer.information.criteria import CRITERIA
 from optimizer.information.ranking import Ranking
 from protocol import messages_pb2 as pb

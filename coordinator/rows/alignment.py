@@ -1,73 +1,28 @@
 """Opens a session, and finds the rows that every site holds."""
 
 import secrets
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from coordinator.api.jobs import Check, Job
-from coordinator.api.results import Alignment, CheckResult, Coverage, Result
-from coordinator.rows.features import Feature, Features, by_site
+from coordinator.api.results import Alignment, CheckResult, Coverage
+from coordinator.rows import overlap
+from coordinator.rows.features import Features
+from coordinator.rows.federation import Federation
 from coordinator.sites import Sites
 from optimizer.evaluation.clustering import Clustering
 from protocol import messages_pb2 as pb
 from protocol.aggregates import ids
 from protocol.crypto.keys import join
 from protocol.errors import ColonnadeError
-from protocol.host.cores import slices
 
-_CELLS_PER_REQUEST = 1 << 26
 _ALIKE = 1.5  # A design effect that is worth a note.
-
-
-@dataclass(frozen=True)
-class Federation:
-    """Sites with a session key and aligned rows, ready for the later phases."""
-
-    sites: Sites
-    features: Features
-    alignment: Alignment
-    classes: bool
-    editions: bytes
-    """Changes if any site's file or policy does."""
-    split: Container[str] = ()
-    """The names, in lower case, of the column that decides the holdout."""
-    clustering: Clustering = field(default_factory=Clustering)
-    notes: list[str] = field(default_factory=list)
-    """What the analyst should know besides the result. Each phase may add to it."""
-    modelled: dict[Feature, int] = field(default_factory=dict)
-    """The model columns so far, which count against the sites' cap."""
-
-    @property
-    def summary(self) -> Result:
-        """What every result begins with."""
-        return Result(rows=self.alignment.training, alignment=self.alignment, notes=self.notes)
-
-    def portions(self, features: Iterable[Feature], step: str) -> Iterator[list[list[Feature]]]:
-        """Each site's features, about a second's work at a time. Progress is shown under `step`."""
-        groups, most_rows = by_site(features, len(self.sites)), max(site.rows for site in self.alignment.sites)
-        for part in slices(max(map(len, groups)), _CELLS_PER_REQUEST // most_rows):
-            self.sites.progress(step, sum(len(group[: part.start]) for group in groups), sum(map(len, groups)))
-            yield [group[part] for group in groups]
-
-    def named(self, patterns: Iterable[str]) -> list[Feature]:
-        return self.features.matching(name for name in patterns if name.strip().casefold() not in self.split)
-
-    def note(self, *notes: str) -> None:
-        """Phases that come upon the same thing say it once."""
-        self.notes.extend([note for note in dict.fromkeys(notes) if note not in self.notes])
-
-    def note_mostly_numbers(self, features: Iterable[Feature], columns: Container[int]) -> None:
-        """Point out the features of one site that it reported as text with many numbers in it."""
-        remedy = "If its words mean a missing number, list them under missing = [...] in the policy."
-        notes = [f"{f.name} is read as text, though mostly numbers. {remedy}" for f in features if f.column in columns]
-        self.note(*notes)
 
 
 def align(sites: Sites, job: Job) -> Federation:
     opened = _open(sites, job)
     features = Features(sites.names, [table.columns for table in opened])
     for name in job.named_features:
-        features.get(name)  # Now, so that a job with a typo does not fix the sites' row sets.
+        features.get(name)  # Before the sites record the row sets of a job that has a typo.
     owner = _owner_of_split(sites, job, opened) if job.split else None
     apart = _names_of_split(job, sites.names[owner]) if owner is not None else set()
     features.matching(name for name in job.patterns if name.strip().casefold() not in apart)
@@ -77,8 +32,8 @@ def align(sites: Sites, job: Job) -> Federation:
         for name, table in zip(sites.names, opened, strict=True)
         for column in table.unreadable
     ]
-    if _few(shared, opened):
-        notes.append(f"Only {shared:,} IDs are shared; {_id_forms(sites.names, opened)}.")
+    if overlap.is_low(shared, opened):
+        notes.append(f"Only {shared:,} IDs are shared; {overlap.likely_cause(sites.names, opened)}.")
     if job.split and job.patterns:
         notes.append(f"{job.split} decides the holdout, so it is no feature in this job.")
     if unplaced := sum(each.unplaced for each in kept):
@@ -97,7 +52,7 @@ def align(sites: Sites, job: Job) -> Federation:
 
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
-    """Go as far as comparing the labels. No site records its row sets, or says anything about a feature."""
+    """A dry run, which goes as far as comparing the labels. No site records its row sets, or says anything about a feature."""
     opened = _open(sites, job)
     shared, kept = _match(sites, job, opened)
     unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
@@ -131,10 +86,10 @@ def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened], owner: int | Non
         kept = _keep(sites, keeps, owner)
     except ColonnadeError as refusal:
         dropped = max(table.rows_without_label for table in opened)
-        few = _few(shared, opened)
+        few = overlap.is_low(shared, opened)
         causes = {
             f" ({dropped} rows had no label)": dropped,
-            f". Only {shared} IDs are shared; {_id_forms(sites.names, opened)}": few,
+            f". Only {shared} IDs are shared; {overlap.likely_cause(sites.names, opened)}": few,
         }
         raise ColonnadeError(str(refusal) + "".join(cause for cause, applies in causes.items() if applies)) from None
     first, *others = _holders(opened)
@@ -148,33 +103,13 @@ def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened], owner: int | Non
 
 
 def shared_rows(names: Sequence[str], opened: Sequence[pb.Opened]) -> tuple[int, list[bytes]]:
-    """Their number, and each site's bitmap of them."""
+    """The number of rows that all sites hold, and for each site a bitmap of them."""
     shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
     if not shared:
-        raise ColonnadeError(f"no ID is shared by all sites ({', '.join(names)}); {_id_forms(names, opened)}")
+        raise ColonnadeError(
+            f"no ID is shared by all sites ({', '.join(names)}); {overlap.likely_cause(names, opened)}"
+        )
     return shared, bitmaps
-
-
-def _few(shared: int, opened: Sequence[pb.Opened]) -> bool:
-    """Under half of the smallest table or, where the IDs differ in form, under nineteen in twenty."""
-    smallest = min(table.rows - table.rows_without_label - table.rows_without_id for table in opened)
-    alike = len({tuple(table.id_form.traits) for table in opened}) == 1
-    return shared < smallest * (0.5 if alike else 0.95)
-
-
-def _id_forms(names: Sequence[str], opened: Sequence[pb.Opened]) -> str:
-    remedy = "check that the ID columns (--id, or id in a policy) name the same things in the same way"
-    forms = {name: table.id_form for name, table in zip(names, opened, strict=True) if table.id_form.parts}
-    common = set.intersection(*({*form.traits} for form in forms.values())) if forms else set()
-    differing = dict.fromkeys(trait for form in forms.values() for trait in form.traits if trait not in common)
-    described = {}
-    for name, form in forms.items():
-        lengths = " to ".join(map(str, dict.fromkeys([form.shortest, form.longest])))
-        traits = [trait if trait in form.traits else f"no {trait}" for trait in differing]
-        described[name] = ", ".join([f"length {lengths}", *[f"{form.parts} columns"] * (form.parts > 1), *traits])
-    if len({*described.values()}) < 2:
-        return f"they are alike in length, leading zeros and letter case, so {remedy}" if len(forms) > 1 else remedy
-    return f"they differ in form ({'; '.join(f'{name}: {text}' for name, text in described.items())}), so {remedy}"
 
 
 def _names_of_split(job: Job, site: str) -> set[str]:

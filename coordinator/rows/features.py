@@ -38,9 +38,9 @@ class Feature:
 
 
 class Features:
-    """`ordered` goes by column name (x2 before x10), then by site.
+    """Looks features up by name. `ordered` sorts them by column name (x2 before x10), and then by site.
 
-    Ties fall in that order, so they do not depend on how the columns are dealt to the sites.
+    Ties are broken in that order, so that results do not depend on which site holds which column.
     """
 
     def __init__(self, sites: Sequence[str], offers: Sequence[Sequence[str]]) -> None:
@@ -61,7 +61,7 @@ class Features:
             raise ColonnadeError("two features have the same site.column name; take the dots out of the sites' names")
 
     def find(self, name: str) -> Feature | None:
-        """A name that ends as in income@4bit is the quantised column, unless a column has just that name."""
+        """A name such as income@4bit means the quantised column, unless a column has exactly that name."""
         whole, bits = columns.parts_of_name(name.strip())
         if (feature := self._find(name)) or not bits:
             return feature

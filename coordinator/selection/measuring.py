@@ -15,8 +15,8 @@ from coordinator.family import ModelFamily, loss_of
 from coordinator.linear import design
 from coordinator.ranking.pairs import measure_pairs, places_of
 from coordinator.ranking.rank import measure_relevance
-from coordinator.rows.alignment import Federation
 from coordinator.rows.features import Feature, Features, columns_of
+from coordinator.rows.federation import Federation
 from coordinator.selection.confirming import confirm
 from coordinator.selection.planning import plan
 from coordinator.selection.problem import Problem
@@ -94,7 +94,7 @@ class Selector:
         joint = self._blank and problem.budget.gains == "joint"
         gains = self._worth(given, relevance) if joint else given + relevance
         sites.progress("Selecting", 0, 0)
-        selection = sites.context.aside(plan, problem, gains)
+        selection = sites.context.call_apart(plan, problem, gains)
         rows = ((problem.catalog[row], feature) for row, feature in self._at_sites.items())
         return confirm(family, selection, {(row.feature, row.variant): f for row, f in rows})
 

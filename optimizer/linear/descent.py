@@ -1,8 +1,8 @@
 """The coordinator's side of block coordinate descent.
 
-Each round, every site proposes new coefficients for its own block. Taken together the moves overshoot, and
-taken in turn they crawl on correlated columns. So the synchronised coefficients are the best combination of
-each block's recent moves, which converges like conjugate gradients.
+In each round, every site proposes new coefficients for its own block. Applying all the proposals at once (Jacobi)
+overshoots, and applying them in turn (Gauss-Seidel) is slow on correlated columns. So the coordinator minimises over
+the span of each block's recent moves, which converges like conjugate gradients.
 
 Solvers are generators: they yield what they need from the sites and are sent the answer. That keeps them
 free of I/O, and lets many models share the same rounds.
@@ -19,8 +19,8 @@ from optimizer.arrays import Floats
 from optimizer.linear.blocks import Step, newton_move
 from optimizer.linear.penalty import Penalty
 
-_MEMORY = 50  # Rounds.
-_FACES = 8  # Sign patterns tried in a round.
+_MEMORY = 50  # The number of past rounds whose moves are combined.
+_SIGN_PATTERNS = 8  # The most that are tried in a round, under an l1 penalty.
 
 
 class Status(Enum):
@@ -37,7 +37,7 @@ class Fit:
     coefficients: Floats
     status: Status
     violation: float | None = None
-    """Of the optimality conditions, where it is known without a pass over the rows."""
+    """How far the optimality conditions are from holding, if that is known without a pass over the rows."""
     endless: Floats | None = None
     """Under quasi-complete separation, how the intercept and the coefficients would grow for ever."""
 
@@ -52,7 +52,7 @@ class Quadratic:
     curvature: float = 1.0
 
     def gradient(self, point: Floats) -> Floats:
-        """Of the loss, without the penalty."""
+        """The gradient of the loss, without the penalty."""
         return self.hessian @ point - self.linear
 
     def change(self, start: Floats, end: Floats) -> float:
@@ -87,7 +87,7 @@ class Descent:
         l1, l2 = problem.penalty.l1, problem.penalty.l2
         moves = np.column_stack([proposal - point, *self._moves])
         options = [proposal]
-        for _ in range(_FACES):
+        for _ in range(_SIGN_PATTERNS):
             start, signs = options[-1], np.sign(options[-1])
             basis = self._basis(moves * abs(signs)[:, None] if l1 else moves)
             hessian = basis.T @ problem.hessian @ basis + l2 * np.eye(basis.shape[1])
@@ -100,9 +100,9 @@ class Descent:
             if not flipped.any():
                 break
             # Stopping at the first flip always descends. Jumping past them all is usually better.
-            reach = start[flipped] / (start - end)[flipped]
-            cautious = start + reach.min() * (end - start)
-            cautious[np.flatnonzero(flipped)[reach.argmin()]] = 0
+            step_sizes = start[flipped] / (start - end)[flipped]
+            cautious = start + step_sizes.min() * (end - start)
+            cautious[np.flatnonzero(flipped)[step_sizes.argmin()]] = 0
             if problem.change(options[-1], cautious) < 0:
                 options[-1] = cautious * abs(signs)
         return options
@@ -122,16 +122,16 @@ class Descent:
 def _line_search(problem: Quadratic, point: Floats, proposal: Floats) -> Floats:
     """A step towards the proposal that is sure to descend, since the l1 term lies below its chord."""
     move = proposal - point
-    bend = move @ problem.hessian @ move + problem.penalty.l2 * move @ move
-    slope = problem.change(point, proposal) - bend / 2
-    return point - slope / bend * move if 0 < -slope < bend else proposal
+    curvature = move @ problem.hessian @ move + problem.penalty.l2 * move @ move
+    slope = problem.change(point, proposal) - curvature / 2
+    return point - slope / curvature * move if 0 < -slope < curvature else proposal
 
 
 def least_squares(problem: Quadratic, blocks: Sequence[slice], accuracy: float) -> Generator[Step, Floats, Fit]:
     """Minimise a squared loss on centred data whose cross products are known to within `accuracy`."""
     descent = Descent(blocks)
     point = yield from descent.minimise(problem, np.zeros(len(problem.linear)), accuracy)
-    # The accuracy is a worst case, so carry on while it pays.
+    # The accuracy is a worst case, so carry on while each round halves the violation.
     while (violation := problem.violation(point)) > 1e-12:
         point = yield from descent.round(problem, point)
         if problem.violation(point) > violation / 2:

@@ -1,4 +1,4 @@
-"""Centres and scales a column with divisor n, and fills its gaps with the mean."""
+"""Centres and scales a column with divisor n, and fills its missing values with the mean."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from optimizer.arrays import Floats
 
 _BULK_SAMPLE = 1000
 FURTHEST = 1e12
-"""Standard deviations. A held-out value is held within so many, so that it cannot overflow a score."""
+"""A held-out value is clipped to this many standard deviations, so that it cannot overflow a score."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Scaling:
     centre: float
     spread: float
     bulk: float
-    """The interquartile range of the distinct values over the scale, up to a power of two, and at most 1."""
+    """How much of the scale is not due to outliers: the interquartile range of the distinct values divided by the
+    scale, rounded to a power of two, and at most 1.
+    """
 
     @classmethod
     def fit(cls, values: Floats) -> "Scaling":
@@ -54,7 +56,7 @@ _VALUES = [f"Array({real}, 1, 'C', readonly=True)" for real in ("float32", "floa
 
 @numba.njit([f"({values}, float64, float64)" for values in _VALUES], nogil=True, cache=True, fastmath={"reassoc"})
 def _sums(values: Floats, unit: float, centre: float) -> tuple[int, float, float]:
-    """Gaps aside: the values' number, and the sums of their distances from `centre` and of the squares."""
+    """The number of values that are present, and the sums of their deviations from `centre` and of the squares."""
     count, total, squares = 0, 0.0, 0.0
     for i in range(len(values)):
         present = values[i] == values[i]

@@ -1,6 +1,7 @@
-"""Linear splines. Beside a column x, a model gets a bend for each knot: x held between that knot and the one before.
+"""Linear splines. Beside a column x, a model gets a term for each knot: x clipped between it and the previous knot.
 
-Hinges would span the same functions, but a long tail makes them all alike, and a penalty then flattens the spline.
+Hinge functions would span the same space. But a long tail makes them all highly correlated, and a penalty then flattens
+the spline.
 """
 
 import math
@@ -16,15 +17,15 @@ _PIECES = 5
 _ROWS_PER_PIECE = 20
 
 Piece = tuple[float | None, float]
-"""The first has no lower end."""
+"""The knots between which a term follows x. The first term has no lower knot."""
 
 
-def bend(values: Floats, piece: Piece) -> Floats:
+def term(values: Floats, piece: Piece) -> Floats:
     return np.clip(values.astype(np.float64), *piece)
 
 
 def knots(ordered: Floats, may_be_piece: Callable[[Floats], bool]) -> list[float]:
-    """Near the quintiles. Each is rounded at the scale of its neighbours' distance, so that it is no exact cell."""
+    """Choose knots near the quintiles. Each is rounded to the scale of their spacing, so that it is no row's value."""
     pieces, runs = min(_PIECES, len(ordered) // _ROWS_PER_PIECE), np.diff(_starts(ordered))
     if pieces < 2 or len(runs) < 3:
         return []
@@ -42,7 +43,7 @@ def knots(ordered: Floats, may_be_piece: Callable[[Floats], bool]) -> list[float
         if start < end < len(ordered) and may_be_piece(ordered[start:end]) and may_be_piece(ordered[end:]):
             found.append(knot)
             start = end
-    # With an intercept and the line itself, d values leave room for d − 2 bends.
+    # With an intercept and the line itself, d values leave room for d − 2 terms.
     return found[: len(runs) - 2]
 
 
@@ -50,15 +51,15 @@ def _starts(ordered: Floats) -> Indices:
     return np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(ordered)]])
 
 
-def spline_matters(line: Floats, bends: Sequence[Floats], targets: Floats) -> bool:
-    """Whether least squares on the bends beats the line alone by more than chance does once in a thousand times.
+def spline_matters(line: Floats, terms: Sequence[Floats], targets: Floats) -> bool:
+    """Whether the spline terms improve the least-squares fit of the line alone, by a χ² test at p < 0.001.
 
     All are standardised, and `targets` has one in each row.
     """
-    columns, rows = np.stack([line, *bends]), len(line)
+    columns, rows = np.stack([line, *terms]), len(line)
     gram, products = columns @ columns.T / rows, columns @ targets.T / rows
     explained = (products * np.linalg.lstsq(gram, products, rcond=1e-10)[0]).sum(axis=0)
     statistic = rows * ((explained - products[0] ** 2) / np.maximum(1 - explained, 1e-9)).sum()
-    freedom = len(bends) * len(targets)
+    freedom = len(terms) * len(targets)
     variance = 2 / (9 * freedom)  # Of the cube root of χ² / freedom, which is nearly normal.
     return bool(statistic > freedom * (1 - variance + 3.09 * variance**0.5) ** 3)

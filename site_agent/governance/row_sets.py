@@ -18,11 +18,11 @@ class RowSets:
     """A public hash of each row's ID, in [0, 1)."""
     holdout: float
     column: str = ""
-    """Of groups or, with a cutoff, of dates. Its site decides the sets, and they are `given`."""
+    """The name of a column of groups or, with a cutoff, of dates. Its site decides the sets, which are then `given`."""
     cutoff: str = ""
     given: Codes | None = None
     groups: Indices | None = None
-    """Each row's, by number, at the site that owns them."""
+    """The number of each row's group. Only the site that owns the column has them."""
 
     @classmethod
     def by_id(cls, names: pa.Array, holdout: float, column: str = "", cutoff: str = "") -> "RowSets":
@@ -30,7 +30,7 @@ class RowSets:
 
     @property
     def rule(self) -> str:
-        """As the analyst asked for it."""
+        """The options with which the analyst asked for these sets."""
         if self.cutoff:
             return f"--date {self.column} --cutoff {self.cutoff}"
         return f"--holdout {self.holdout:g}" + (f" --group {self.column}" if self.column else "")
@@ -63,11 +63,11 @@ class RowSets:
         return len(self.draws) + len(other.draws) - len(own) - int(np.sum(self.codes[own] == other.codes[others]))
 
     def expected_distance(self, other: "RowSets") -> int:
-        """Near `distance`, and whatever the holdout it says nothing about any ID."""
+        """An estimate of `distance` that says nothing about any ID, whatever the holdout."""
         moved = round(len(self.draws) * abs(self.holdout - other.holdout))
         return len(np.setxor1d(self.draws, other.draws)) + moved
 
     @property
     def expected_counts(self) -> list[int]:
-        """Near `counts`, and they say nothing about any ID."""
+        """Estimates of `counts` that say nothing about any ID."""
         return [round(len(self.draws) * share) for share in (1 - self.holdout, self.holdout / 2, self.holdout / 2)]

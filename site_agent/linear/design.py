@@ -22,7 +22,8 @@ from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
 from protocol.host.cores import on_every_core
 from protocol.transport.chunks import check_demand
-from site_agent.governance.ledger import Ledger, Modelled
+from site_agent.governance.entries import Modelled
+from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
 from site_agent.linear.encoding import UNCHANGED, Encoding, Term
 from site_agent.linear.history import History
@@ -206,7 +207,7 @@ class DesignBuilder:
                 if small:
                     self._held[number] = column
                 if nonlinear:
-                    findings.curved.append(number)
+                    findings.useful_splines.append(number)
                 if isinstance(column, Text) and column.mostly_numbers:
                     findings.mostly_numbers.append(number)
 

@@ -31,7 +31,7 @@ def bounds_of(values: Floats, ranks: Ranks) -> tuple[float | None, float | None]
 
 @dataclass(frozen=True)
 class Term:
-    """A model column: the indicator of a level, a bend on a piece, or with neither the number itself."""
+    """A model column: the indicator of a level, a spline term on a piece or, with neither, the number itself."""
 
     scaling: Scaling
     level: str | None = None
@@ -53,9 +53,9 @@ class Encoding:
     terms: tuple[Term, ...] = ()
     categories: Categories | None = None
     fill: float = 0.0
-    """What a gap is taken to be, before it is bent."""
+    """The value that a missing one takes in the spline terms."""
     withheld: int = 0
-    """How many more columns there would be without the policy."""
+    """How many more model columns there would be without the policy's min_count."""
     bounds: tuple[float | None, float | None] = (None, None)
     """Numbers are winsorised at these, in training and in prediction alike."""
 
@@ -69,7 +69,7 @@ class Encoding:
             possible = min(np.count_nonzero(np.bincount(codes)), (training.most_levels or np.inf) - 1)
         else:
             categories, missing = None, np.isnan(training)
-            # The gaps are set aside, since their indicator could be subtracted from the filled column.
+            # Missing values are set aside, since their indicator could be subtracted from the filled column.
             tests = {None: training[~missing] if missing.any() else training, MISSING: missing}
             kept = [level for level, values in tests.items() if rules.varies_enough(values)]
             possible = 1 + (0 < missing.sum() < len(missing))
@@ -92,7 +92,7 @@ class Encoding:
         shapes = [(term.level, term.piece) for term in self.terms]
         if not rules.varies_enough(present):
             return blank._fitted(training, [shape for shape in shapes if shape[0] == MISSING])
-        shapes = [shape for shape in shapes if not shape[1] or rules.varies_enough(splines.bend(present, shape[1]))]
+        shapes = [shape for shape in shapes if not shape[1] or rules.varies_enough(splines.term(present, shape[1]))]
         return replace(blank, fill=Scaling.fit(pulled).mean)._fitted(training, shapes)
 
     def within_bounds(self, values: Floats) -> Floats:
@@ -126,4 +126,4 @@ class Encoding:
             if piece is None:
                 yield column if level is None else np.isnan(column).astype(np.float32)
             else:
-                yield splines.bend(np.where(np.isnan(column), np.float64(self.fill), column), piece)
+                yield splines.term(np.where(np.isnan(column), np.float64(self.fill), column), piece)

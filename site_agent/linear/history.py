@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from protocol import columns as forms
-from site_agent.governance.ledger import Ledger, Modelled
+from site_agent.governance.entries import Modelled
+from site_agent.governance.ledger import Ledger
 from site_agent.linear.encoding import Ranks
 from site_agent.rows.alignment import Cohort
 

@@ -11,7 +11,8 @@ from protocol.aggregates import predictions
 from protocol.arrays import Indices
 from protocol.crypto.keys import Key, PartyIndex
 from protocol.errors import ColonnadeError
-from site_agent.governance.ledger import Ledger, Release
+from site_agent.governance.entries import Release
+from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
 from site_agent.linear.models import ModelStore, StoredFeature, StoredModel
 from site_agent.reading.cells import Column, Text, format_of, is_missing, parse
@@ -49,7 +50,7 @@ class Scorer:
         if len(ids) * len(model.intercepts) > predictions.MAX_SCORES:
             raise ColonnadeError(f"rows times classes are above the limit of {predictions.MAX_SCORES:,}; score fewer")
         scores = np.repeat(np.array(model.intercepts)[:, None], len(ids), axis=1)
-        weights, gaps = iter(np.transpose(model.coefficients)), {}
+        weights, counts = iter(np.transpose(model.coefficients)), {}
         for feature in model.features:
             column = self._read(feature, positions)
             for values in feature.encoding.apply(column):
@@ -57,14 +58,14 @@ class Scorer:
                 if abs(values).max() >= scaling.FURTHEST or abs(scores).max() >= predictions.FURTHEST:
                     raise ColonnadeError(
                         f"column {feature.column!r} has values too far beyond its training rows to score; "
-                        "if they stand for a gap, leave them empty"
+                        "if they stand for a missing value, leave them empty"
                     )
             categories = feature.encoding.categories
             unseen = categories.unseen(column) if categories and isinstance(column, Text) else 0
-            gaps[f"{self._site}.{feature.column}"] = int(is_missing(column).sum()), unseen
-        if len(ids) < self._policy.rules.min_rows and gaps:  # By feature, they would describe those few rows.
-            missing, unseen = map(sum, zip(*gaps.values(), strict=True))
-            gaps = {self._site: (missing, unseen)}
+            counts[f"{self._site}.{feature.column}"] = int(is_missing(column).sum()), unseen
+        if len(ids) < self._policy.rules.min_rows and counts:  # By feature, they would describe those few rows.
+            missing, unseen = map(sum, zip(*counts.values(), strict=True))
+            counts = {self._site: (missing, unseen)}
 
         party, part = PartyIndex(model.sites.index(self._site), len(model.sites)), pb.Part()
         if party.first:
@@ -74,11 +75,13 @@ class Scorer:
                 [self._policy.id] if self._table.find(self._policy.id) else self._policy.id.split(",")
             )
         part.scores = predictions.encode(key.derive("prediction", model.name), party, scores)
-        part.gaps.extend(pb.Part.Gaps(feature=name, missing=n[0], unseen=n[1]) for name, n in gaps.items() if any(n))
+        part.counts.extend(
+            pb.Part.Counts(feature=name, missing=n[0], unseen=n[1]) for name, n in counts.items() if any(n)
+        )
         return predictions.seal(part, self._recipient, model.name, self._site)
 
     def _read(self, feature: StoredFeature, positions: Indices) -> Column:
-        """As the kind that it was in training, whatever these few cells look like."""
+        """Read a column as the kind that it was in training, whatever these few cells look like."""
         table, name = self._table, self._table.find(feature.column) or feature.column
         [cells], parsing = table.load([name]), replace(table.parsing, text=[name])
         if feature.encoding.categories:
@@ -95,7 +98,7 @@ class Scorer:
             if nullify_missing(column.names, parsing).null_count < len(column.names):
                 raise ColonnadeError(
                     f"column {name!r} held numbers or dates in training, and now holds words; "
-                    "mend them, or list them under missing = [...] in the policy"
+                    "correct them, or list them under missing = [...] in the policy"
                 )
             return np.full(len(positions), np.nan)
         return feature.rounding.apply(column) if feature.rounding else column

@@ -19,7 +19,7 @@ from protocol.aggregates import fingerprints
 from protocol.arrays import Floats, Indices
 from protocol.host.cores import on_every_core
 from site_agent import scratch
-from site_agent.governance.ledger import Modelled
+from site_agent.governance.entries import Modelled
 from site_agent.governance.policy import Rules
 from site_agent.linear.encoding import UNCHANGED, Encoding, Ranks, Term, bounds_of
 from site_agent.reading.cells import Column, Text
@@ -215,8 +215,8 @@ class Screening:
         gone = [term.key for term in whole.terms if term.key in keys and not self._fixed[self._slot[number, term.key]]]
         self.encodings[number] = replace(whole, terms=tuple(term for term in whole.terms if term.key not in gone))
         self._matrix[[self._slot[number, key] for key in gone]] = 0
-        if Encoding.LINE in gone and (bends := forms.spline_of(number)) in self.encodings:
-            self._drop(bends, [term.key for term in self.encodings[bends].terms])
+        if Encoding.LINE in gone and (spline := forms.spline_of(number)) in self.encodings:
+            self._drop(spline, [term.key for term in self.encodings[spline].terms])
 
     def _fill(self, numbers: Sequence[int]) -> None:
         def fill(item: tuple[int, Column]) -> Encoding:

@@ -46,8 +46,10 @@ class Trainer:
             columns = list(block.columns)
             if len(columns) > len(self._gram):
                 raise ColonnadeError("a request names more model columns than the site has")
-            pull, start = (unpack(field, np.float64, len(columns)) for field in (block.pull, block.start))
-            step = Step(pull, start, block.curvature, Penalty(block.l1, block.l2))
+            correlations, start = (
+                unpack(field, np.float64, len(columns)) for field in (block.correlations, block.start)
+            )
+            step = Step(correlations, start, block.curvature, Penalty(block.l1, block.l2))
             reply.vectors.append(step.solve(self._gram[np.ix_(columns, columns)]).tobytes())
         return reply
 

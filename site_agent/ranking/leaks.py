@@ -29,4 +29,4 @@ def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
         return by_value, leaks.share(missing.view(np.uint8), label), one_class
 
     values, missing, marks = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 3))).astype(int).T
-    return pb.Shares(values=values, gaps=missing, marks=marks)
+    return pb.Shares(values=values, missing=missing, marks=marks)

@@ -26,7 +26,7 @@ from site_agent.rows.labels import Labels, labelled
 from site_agent.rows.offer import OfferedColumns
 from site_agent.rows.splits import split_by_column
 
-_RANKS = 16  # They stand for a numeric label, so that no outlier counts for much.
+_RANKS = 16  # A numeric label is replaced by this many quantile bins, so that no outlier counts for much.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class SharedRows:
 
     offer: OfferedColumns
     positions: Indices
-    """In the table."""
+    """Where these rows lie in the table."""
     ids: pa.Array
     sets: RowSets
 
@@ -51,7 +51,7 @@ class SharedRows:
 
 @dataclass(frozen=True)
 class Cohort:
-    """All that ranking and training start from."""
+    """A job's shared rows with their labels, which ranking and training start from."""
 
     rows: SharedRows
     label: str
@@ -70,7 +70,7 @@ class Cohort:
 
 
 def open_data(policy: Policy) -> Table:
-    """The file's name is no business of the other parties."""
+    """Open the site's table. Errors go to the other parties, so they do not name the file."""
     remedy = "name the ID column with " + ("id in the policy" if policy.state else "--id")
     kept, edition = {} if policy.loaded is None else policy.loaded, policy.edition
     if edition not in kept:
@@ -98,7 +98,7 @@ class HashedIds:
         )
 
     def keep(self, shared: bytes) -> tuple[Indices, pa.Array]:
-        """Their positions in the table and their IDs, ordered by ID."""
+        """The shared rows' positions in the table, and their IDs, both ordered by ID."""
         positions = np.sort(ids.chosen(shared, self._hashed))  # Most files are near ID order, which sorts fast.
         positions = positions[pc.sort_indices(self._ids.take(positions))]
         return positions, self._ids.take(positions)
@@ -161,7 +161,7 @@ class OpenSite:
 
 
 def _split_column(site: str, asked: str, table: Table, policy: Policy) -> str | None:
-    """None as well for a column that the policy does not permit, so that the answer does not tell if there is one."""
+    """A column that the policy does not permit gives None too, so the answer does not tell whether it exists."""
     names = [asked[len(site) + 1 :], asked] if asked.casefold().startswith(f"{site.casefold()}.") else [asked]
     permitted = replace(table, names=matching(policy.splits, table.names) if asked else [])
     return next(filter(None, map(permitted.find, names)), None)

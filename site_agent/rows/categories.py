@@ -63,7 +63,7 @@ def bins_of(training: Column, bins: int, rules: Rules) -> Codes:
 
 
 def kept_levels(codes: Codes, training: Text, rules: Rules) -> Indices:
-    """A quantised column's are among the whole column's, so the two together show no more."""
+    """The levels that get a model column. A quantised column keeps a subset, so that it shows nothing new."""
     counts = np.bincount(codes)
     safe = _safe_levels(counts, rules.min_count)
     if not training.most_levels:

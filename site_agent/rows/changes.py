@@ -7,7 +7,8 @@ import numpy as np
 
 from protocol.arrays import Floats
 from protocol.host.cores import on_every_core
-from site_agent.governance.ledger import QUALIFIER, Ledger, Split
+from site_agent.governance.entries import QUALIFIER, Split
+from site_agent.governance.ledger import Ledger
 from site_agent.reading.cells import Column
 from site_agent.rows.alignment import Cohort
 

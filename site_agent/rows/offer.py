@@ -27,7 +27,7 @@ class OfferedColumns:
     rules: Rules
 
     def name(self, number: int) -> str | None:
-        """None unless the site offers it."""
+        """The name of the column with this number, or None if the site does not offer it."""
         position, bits = columns.parts_of(number)[0], columns.bits_of(number)
         return self.names[position] if position < len(self.names) and bits <= columns.MAX_BITS else None
 

@@ -52,7 +52,7 @@ def quantised(column: Column, training: Indices, bits: int, min_count: int) -> C
 
 
 def rounding_of(column: Floats, training: Indices, bits: int, min_count: int) -> tuple[Rounding | None, Indices]:
-    """There are 2^bits codes, and gaps take one of them. The second value has the training rows that stay exact.
+    """Fit a rounding to 2^bits codes, one of them for missing values. Also return the training rows that stay exact.
 
     An analyst can subtract one variant from another, so no such difference may come down to a few rows.
     """
@@ -85,7 +85,7 @@ def _well_filled(edges: Floats, ordered: Floats, min_count: int) -> Floats:
 
 
 def _exposed(errors: Floats, min_count: int) -> Indices:
-    """The rows to leave exact, so that no few of the rest hold more of the error than among `min_count` equals."""
+    """The rows to leave exact, so that any `min_count` − 1 of the rest hold at most 1 − 1/`min_count` of the error."""
     order = np.argsort(-errors, kind="stable")
     rest = np.append(errors[order][::-1].cumsum()[::-1], np.zeros(min_count))
     hidden = rest[min_count - 1 :][: len(errors) + 1] * min_count >= rest[: len(errors) + 1] * (1 - 1e-9)

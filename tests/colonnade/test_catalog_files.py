@@ -80,7 +80,7 @@ def test_a_spreadsheets_catalog_reads_like_a_clean_one(select, cli):
         ("feature,gain,disk\na,1,1", "disk=1,5", ["finite number", "'1,5'"]),
         ("feature,gain,disk\na,1,1", "disk=1e999", ["finite"]),
         ("feature,gain,disk\nage,1,1", "disk=1 --why=aeg", ["unknown feature", "'age'"]),
-        ("feature,gain,disk\na,1,1", "disk=1 --curve=disk=5:1", ["--curve", "rising"]),
+        ("feature,gain,disk\na,1,1", "disk=1 --curve=disk=5:1", ["--curve", "FROM below TO"]),
         ("feature,gain,disk\na,1,1", "disk=1 --trade=disk", ["--trade takes two"]),
         ("feature,gain,disk\na,1,1", "disk=1 --target=1", ["--least"]),
         ("feature,gain,disk\na,1,1", "disk=1 --price=disk=0", ["above 0"]),

@@ -16,8 +16,7 @@ from colonnade.files.runs import RunChanges, RunFolder, SiteFiles
 def public_callables():
     named = {name: getattr(colonnade, name) for name in dir(colonnade) if name != "ColonnadeError"}
     for name, each in (named | {"RunFolder": RunFolder}).items():
-        undocumented = pytest.mark.xfail(name == "compare", reason="its docstring has no Parameters section")
-        yield pytest.param(each, id=name, marks=undocumented)
+        yield pytest.param(each, id=name)
         for attribute, method in inspect.getmembers(each, inspect.isfunction) if inspect.isclass(each) else ():
             if not attribute.startswith("_") and not method.__module__.startswith("sklearn"):
                 yield pytest.param(method, id=f"{name}.{attribute}")
