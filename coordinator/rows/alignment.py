@@ -52,7 +52,7 @@ def align(sites: Sites, job: Job) -> Federation:
 
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
-    """A dry run, which goes as far as comparing the labels. No site records its row sets, or says anything about a feature."""
+    """A dry run, as far as comparing the labels. No site records its row sets, or says anything about a feature."""
     opened = _open(sites, job)
     shared, kept = _match(sites, job, opened)
     unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]

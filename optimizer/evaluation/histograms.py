@@ -94,7 +94,11 @@ def over_targets(histograms: Sequence[Histogram]) -> Metrics | None:
     targets = [each for histogram in histograms if (each := histogram.metrics())]
     if len(histograms) == 1 or not targets:
         return next(iter(targets), None)
-    return Metrics.mean_of(targets)
+    # The means over one-against-the-rest models, whose errors are taken as independent.
+    means = Metrics({key: float(np.mean([each[key] for each in targets])) for key in targets[0] if key != "accuracy"})
+    distances = [(each.standard_error, each.low - each.value, each.high - each.value) for each in targets]
+    error, below, above = (float(np.linalg.norm(column)) / len(targets) for column in zip(*distances, strict=True))
+    return Metrics(means, standard_error=error, low=means.value - below, high=means.value + above)
 
 
 def _wilson(share: float, error: float, fewest: int) -> tuple[float, float]:

@@ -1,10 +1,7 @@
 """The record of how good a model is on some rows."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Literal
-
-import numpy as np
 
 Z = 1.96
 """The number of standard errors in half of a 95% interval."""
@@ -91,14 +88,6 @@ class Metrics(dict[str, float]):
         factor, top = design_effect**0.5, 1.0 if self.name == "auc" else math.inf
         low, high = (min(max(self.value + (end - self.value) * factor, 0.0), top) for end in (self.low, self.high))
         return Metrics(self, standard_error=self.standard_error * factor, low=low, high=high)
-
-    @classmethod
-    def mean_of(cls, targets: Sequence["Metrics"]) -> "Metrics":
-        """The means over one-against-the-rest models, whose errors are taken as independent. It has no accuracy."""
-        means = cls({key: float(np.mean([each[key] for each in targets])) for key in targets[0] if key != "accuracy"})
-        distances = [(each.standard_error, each.low - each.value, each.high - each.value) for each in targets]
-        error, below, above = (float(np.linalg.norm(column)) / len(targets) for column in zip(*distances, strict=True))
-        return cls(means, standard_error=error, low=means.value - below, high=means.value + above)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
