@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from colonnade import Simulation
 from site_agent import scratch
 from tests.support.cases import deal, mixed_table, table_decided_by
@@ -19,6 +21,7 @@ def test_a_simulation_closes_its_files(recwarn):
     assert not [each for each in recwarn if each.category is ResourceWarning]
 
 
+@pytest.mark.slow
 def test_forked_children_give_the_results_of_a_parent_that_has_used_every_pool():
     script = """
 import multiprocessing, sys

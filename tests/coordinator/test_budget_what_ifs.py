@@ -7,11 +7,12 @@ import pytest
 
 from colonnade import Budget, Variant, select
 from tests.support.catalogs import best_gain, every_set, exact, random_catalog, set_of
+from tests.support.marks import slow_except
 
 CAPACITIES = {"a": 14, "b": 17}
 
 
-@pytest.fixture(scope="module", params=range(15))
+@pytest.fixture(scope="module", params=slow_except(range(4), range(15)))
 def case(request):
     catalog = random_catalog(request.param, required=0)
     questions = {"curve": ["a"], "trade": ["a", "b"], "least": ["b"], "worth": ["v0", "f1"], "points": 60}

@@ -26,7 +26,12 @@ def any_solver(request, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("mknap1", 7), pytest.param("mknap2", 48, marks=pytest.mark.slow), ("mmkp_khan", 3)]
+    ("name", "count"),
+    [
+        ("mknap1", 7),
+        pytest.param("mknap2", 48, marks=pytest.mark.slow),
+        pytest.param("mmkp_khan", 3, marks=pytest.mark.slow),
+    ],
 )
 def test_selection_reaches_the_published_optima(data, name, count):
     """The benchmarks solve the slow ones too."""
@@ -58,7 +63,7 @@ AMOUNTS = {
 
 
 @pytest.mark.parametrize("amounts", AMOUNTS)
-@pytest.mark.parametrize("seed", slow_except([0, 1], range(12)))
+@pytest.mark.parametrize("seed", slow_except([0], range(12)))
 def test_selection_equals_brute_force_exactly(any_solver, amounts, seed):
     catalog, random = random_catalog(seed, **AMOUNTS[amounts]), np.random.default_rng(seed)
     sets = every_set(catalog)

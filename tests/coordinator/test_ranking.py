@@ -15,7 +15,7 @@ from tests.support.marks import slow_except
 
 @pytest.mark.parametrize("estimator", ["corrected", "plugin"])
 @pytest.mark.parametrize("label", ["binary", "classes", "numeric"])
-@pytest.mark.parametrize("sites", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("sites", slow_except([1, 3], [1, 2, 3, 4, 5]))
 def test_ranking_equals_the_pooled_one(sites, label, estimator):
     table = mixed_table(sites, rows=601, label=label)
     result = submit(deal(table, sites), Rank(label="y", top=99, holdout=0, estimator=estimator))

@@ -10,6 +10,7 @@ from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegressio
 from colonnade import ColonnadeError, Train
 from tests.support import pooled
 from tests.support.cases import bare, deal, mixed_table, submit, write
+from tests.support.marks import slow_except
 
 PENALTIES = [(0, 0), (0, 0.1), (0.02, 0), (1e-6, 0), (0.01, 0.05)]
 TOLERANCE = {"squared": 1e-7, "logistic": 1e-4}
@@ -39,7 +40,7 @@ def assert_reaches_scikit_learn(table, target, intercept, coefficients, loss, l1
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("l1", "l2"), PENALTIES)
 @pytest.mark.parametrize(("label", "loss"), [("numeric", "squared"), ("binary", "logistic")])
-@pytest.mark.parametrize("sites", [1, 2, 5])
+@pytest.mark.parametrize("sites", slow_except([2], [1, 2, 5]))
 def test_fits_reach_scikit_learns_objective(sites, label, loss, l1, l2):
     table = mixed_table(sites, label=label)
     model = submit(deal(table, sites), Train(label="y", holdout=0, l1=l1, l2=l2))

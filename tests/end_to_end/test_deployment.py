@@ -75,10 +75,10 @@ def refusal(member, method, request, channel=None):
         Train(label="y", features=("n0", "n1", "answer"), l1=0.01),
         Train(label="kind", features=["n0", "n2", "flag"], l2=0.1),
         Train(label="amount", features=["colour", "n4", "n6"]),
-        Select(label="y", budget=BUDGET),
+        pytest.param(Select(label="y", budget=BUDGET), marks=pytest.mark.slow),
         Select(label="amount", budget=Budget(None, {"bytes": "20B"}, exclude=["a.y", "b.y"], curve=["features"])),
         Run(label="y", budget=BUDGET),
-        Run(label="amount"),
+        pytest.param(Run(label="amount"), marks=pytest.mark.slow),
     ],
     ids=lambda job: f"{type(job).__name__}-{job.label}",
 )

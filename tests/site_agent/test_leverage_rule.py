@@ -14,6 +14,7 @@ from protocol.aggregates import fingerprints, products
 from protocol.crypto.keys import Key
 from tests.support import pooled
 from tests.support.cases import mixed_table, row_sets, submit, write
+from tests.support.marks import slow_except
 from tests.support.recording import Recording
 
 ROWS, VICTIM = 2000, 7
@@ -209,7 +210,7 @@ def test_columns_that_were_not_screened_are_not_encoded():
     assert "screened" in ask(both).refusal
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", slow_except(range(5), range(25)))
 def test_no_row_of_a_skewed_and_sparse_table_is_left_with_a_high_leverage(seed):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.lognormal(0, 2.5, (150, 8)) * (random.random((150, 8)) < 0.3)).add_prefix("x")
