@@ -1,7 +1,9 @@
 """Sends requests to the sites and collects their replies, over any transport."""
 
+import copy
 import operator
-from collections.abc import Callable, Generator, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +51,17 @@ def refused(refusals: Mapping[str, str]) -> ColonnadeError:
     return ColonnadeError(f"site {first}: {refusals[first]}{also}")
 
 
+def choose_sites(known: Iterable[str], names: Iterable[str] | None) -> list[str]:
+    """Return the named sites in order, each once. None stands for all the `known` ones."""
+    everyone = sorted(known)
+    chosen = everyone if names is None else sorted(set(names))
+    if unknown := [name for name in chosen if name not in everyone]:
+        raise ColonnadeError(f"there is no site {unknown[0][:64]!r}; choose among {', '.join(everyone)}")
+    if not chosen:
+        raise ColonnadeError(f"a job needs at least one site; choose among {', '.join(everyone)}")
+    return chosen
+
+
 def in_lockstep(
     tasks: Mapping[Name, Generator[Question, Answer, Outcome]],
     ask: Callable[[dict[Name, Question]], Mapping[Name, Answer]],
@@ -82,6 +95,17 @@ class Sites:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def among(self, names: Iterable[str]) -> "Sites":
+        """Return some of these sites, numbered afresh. They must agree a new key, and the others are asked no more."""
+        chosen = copy.copy(self)
+        chosen.names = choose_sites(self.names, names)
+        return chosen
+
+    def greeting(self) -> pb.Request:
+        """Return a request that starts a new session among these sites, and ends any earlier one."""
+        job, analyst = self.context.job, self.context.analyst
+        return pb.Request(greet=pb.Greet(nonce=secrets.token_bytes(16), job=job, analyst=analyst, sites=self.names))
 
     def ask(self, requests: Mapping[int, pb.Request]) -> dict[int, pb.Reply]:
         """Carry out one operation. A refusal ends the job."""

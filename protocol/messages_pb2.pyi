@@ -167,14 +167,16 @@ class Fetch(_message.Message):
     def __init__(self, offset: _Optional[int] = ...) -> None: ...
 
 class Greet(_message.Message):
-    __slots__ = ("nonce", "job", "analyst")
+    __slots__ = ("nonce", "job", "analyst", "sites")
     NONCE_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     ANALYST_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
     nonce: bytes
     job: str
     analyst: str
-    def __init__(self, nonce: _Optional[bytes] = ..., job: _Optional[str] = ..., analyst: _Optional[str] = ...) -> None: ...
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, nonce: _Optional[bytes] = ..., job: _Optional[str] = ..., analyst: _Optional[str] = ..., sites: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("exchange_key", "nonce", "signature")

@@ -9,7 +9,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from protocol import messages_pb2 as pb
-from protocol.crypto.handshake import Identity, Signers
+from protocol.crypto.handshake import Identity, Signers, signers_among
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 from protocol.transport import chunks
@@ -144,11 +144,10 @@ class Agent:
             raise ColonnadeError(
                 f"its federation file does not list the analyst {analyst!r}; ask its operator to add the certificate"
             )
+        signers = signers_among(terms.signers, request.sites, self._identity.name)
         _log.info("Job %r, for analyst %r", job, analyst)
         ledger = Ledger(self._state, analyst, job) if self._state else None
-        self._session = Session(
-            self._identity, terms.signers, terms.policy, ledger, terms.analysts[analyst], self._pool
-        )
+        self._session = Session(self._identity, signers, terms.policy, ledger, terms.analysts[analyst], self._pool)
 
     def _audit(self, answer: _Answer) -> None:
         if self._state:

@@ -1,6 +1,5 @@
 """Opens a session, and finds the rows that every site holds."""
 
-import secrets
 from collections.abc import Sequence
 
 from coordinator.api.jobs import Check, Job
@@ -154,8 +153,7 @@ def coverage(names: Sequence[str], opened: Sequence[pb.Opened]) -> list[Coverage
 
 def agree_key(sites: Sites) -> None:
     """Relay the handshake. The key itself never passes through here."""
-    greeting = pb.Greet(nonce=secrets.token_bytes(16), job=sites.context.job, analyst=sites.context.analyst)
-    greetings = sites.ask_all(pb.Request(greet=greeting))
+    greetings = sites.ask_all(sites.greeting())
     offers = {name: reply.offer for name, reply in zip(sites.names, greetings, strict=True)}
     replies = sites.ask_all(pb.Request(introduce=pb.Introduce(offers=offers)))
     sent = {name: reply.secrets.sealed for name, reply in zip(sites.names, replies, strict=True)}

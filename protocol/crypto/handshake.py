@@ -1,10 +1,12 @@
 """Key agreement among the sites, relayed by a coordinator that must not learn the session key.
 
 Each site signs a fresh X25519 key and nonce, then encrypts a fresh secret to every peer. The session key is derived
-from all the secrets, the roster and the nonces. The coordinator sees only public keys and ciphertexts.
+from all the secrets, the session's sites and the nonces. The coordinator sees only public keys and ciphertexts.
+
+A session may be among any of the sites in a roster. The others play no part in it, so rosters may differ in them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
@@ -47,8 +49,24 @@ class Identity:
         return Key(self.signing_key.private_numbers().private_value.to_bytes(32)).derive("tag", *labels).secret
 
 
+def signers_among(roster: Signers, sites: Collection[str], own_name: str) -> Signers:
+    """Return the keys of a session's sites. The coordinator names the sites, but only the roster can vouch for them."""
+    if own_name not in sites:
+        raise ColonnadeError("it was asked to join a session that leaves it out; check that all run the same version")
+    if strangers := sorted(set(sites) - set(roster)):
+        known = ",".join(sorted(set(sites) & set(roster)))
+        raise ColonnadeError(
+            f"its federation file does not list the site {strangers[0][:64]!r}; ask its operator to add the "
+            f"certificate, or leave that site out with --only {known}"
+        )
+    return {name: roster[name] for name in sites}
+
+
 class Handshake:
-    """One site's side of the key agreement. It sends `offer`, then calls `introduce`, and then `agree`."""
+    """One site's side of the key agreement. It sends `offer`, then calls `introduce`, and then `agree`.
+
+    `roster` holds the sites of this session and no others. Every signature covers it, so all must be told the same.
+    """
 
     def __init__(self, identity: Identity, roster: Signers) -> None:
         self._name = identity.name
@@ -64,11 +82,9 @@ class Handshake:
     def introduce(self, offers: Mapping[str, pb.Offer]) -> dict[str, bytes]:
         """Check every offer against the roster, and seal this site's secret to each peer."""
         if mismatched := sorted(set(offers) ^ set(self._roster)):
-            where = (
-                "in the job but not in its roster" if mismatched[0] in offers else "in its roster but not in the job"
-            )
+            fault = "made an offer but is not in the session" if mismatched[0] in offers else "made no offer"
             raise ColonnadeError(
-                f"site {mismatched[0][:64]!r} is {where}, so the sites cannot agree on a key; {_COMPARE}"
+                f"site {mismatched[0][:64]!r} {fault}, so the sites cannot agree on a key; run the job again"
             )
         if offers[self._name] != self.offer:
             raise ColonnadeError(

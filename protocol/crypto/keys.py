@@ -58,7 +58,7 @@ class Key:
 
 @dataclass(frozen=True)
 class PartyIndex:
-    """A site's position in the sorted roster."""
+    """A site's position among the sorted sites of its session."""
 
     site: int
     sites: int

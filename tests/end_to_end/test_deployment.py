@@ -376,7 +376,7 @@ def test_a_site_outside_a_sites_own_roster_gets_it_no_session_key(small):
     small.start("a", roster=small.write_roster("only-a.toml", sites=["a"], analysts=["risk"]))
     small.start("b")
     small.start("hub")
-    with pytest.raises(ColonnadeError, match="site a: site 'b' is in the job but not in its roster"):
+    with pytest.raises(ColonnadeError, match="site a: its federation file does not list the site 'b'"):
         small.analyst().submit(Rank(label="y"))
     with pytest.raises(ColonnadeError, match="site a: its federation file does not list the analyst 'legal'"):
         small.analyst("legal").submit(Rank(label="y"))

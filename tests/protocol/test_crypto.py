@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from scipy.stats import chisquare
 
 from protocol.crypto import ring, shuffles
-from protocol.crypto.handshake import Handshake, Identity
+from protocol.crypto.handshake import Handshake, Identity, signers_among
 from protocol.crypto.keys import Key
 from protocol.errors import ColonnadeError
 
@@ -36,10 +36,29 @@ def test_a_coordinator_can_neither_add_a_site_nor_stand_in_for_one():
     roster, sites = handshakes("a", "b")
     offers = {name: site.offer for name, site in sites.items()}
     impostor = Handshake(Identity.fresh("b"), roster).offer
-    with pytest.raises(ColonnadeError, match="'c' is in the job but not in its roster"):
+    with pytest.raises(ColonnadeError, match="'c' made an offer but is not in the session"):
         sites["a"].introduce(offers | {"c": impostor})
     with pytest.raises(ColonnadeError, match="site b has another key"):
         sites["a"].introduce(offers | {"b": impostor})
+
+
+def test_sites_whose_rosters_differ_only_outside_the_session_agree_a_key():
+    a, b, c, d = map(Identity.fresh, "abcd")
+    rosters = {a: [a, b, c], b: [a, b, d]}
+    sites = {
+        own.name: Handshake(own, signers_among({each.name: each.public_key for each in listed}, ["a", "b"], own.name))
+        for own, listed in rosters.items()
+    }
+    assert len(set(agree(sites))) == 1
+    assert [(site.party.site, site.party.sites) for site in sites.values()] == [(0, 2), (1, 2)]
+
+
+def test_a_site_joins_no_session_with_a_stranger_or_without_itself():
+    roster, _ = handshakes("a", "b")
+    with pytest.raises(ColonnadeError, match=r"does not list the site 'c'.* --only a,b$"):
+        signers_among(roster, ["a", "b", "c"], "a")
+    with pytest.raises(ColonnadeError, match="leaves it out"):
+        signers_among(roster, ["b"], "a")
 
 
 def test_only_its_recipient_can_open_an_envelope():
