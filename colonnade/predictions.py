@@ -113,16 +113,21 @@ def unseal(sealed: SealedScores, recipient: Identity) -> Predictions:
         predictions.unseal(base64.b64decode(text), recipient.signing_key, sealed.model, site)
         for site, text in sealed.parts.items()
     ]
-    first, ids = parts[0], predictions.unpack_ids(parts[0].ids)
+    first = next(part for part in parts if part.ids)
+    ids = predictions.unpack_ids(first.ids)
     scores = np.ldexp(predictions.decode([part.scores for part in parts]), first.exponent).reshape(-1, len(ids))
-    order = np.argsort(pc.utf8_length(ids).to_numpy(), kind="stable")  # They come sorted, and now 2 is before 10.
+    by_length = pa.table({"length": pc.utf8_length(ids), "id": ids})  # So that 2 comes before 10.
+    order = pc.sort_indices(by_length, [("length", "ascending"), ("id", "ascending")]).to_numpy()
     counts = [each for part in parts for each in part.counts]
     return Predictions(
         model=sealed.model,
         label=first.label,
         rows=len(ids),
         sites=sealed.sites,
-        unscored={site.site: site.rows - site.without_id - len(ids) for site in sealed.sites},
+        unscored={
+            site.site: site.rows - site.without_id - (len(ids) if site.known is None else site.known)
+            for site in sealed.sites
+        },
         missing={each.feature: each.missing for each in counts if each.missing},
         unseen={each.feature: each.unseen for each in counts if each.unseen},
         id=list(first.id_columns),

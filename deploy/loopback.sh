@@ -51,7 +51,6 @@ data = "data/$site.csv"
 id = "id"
 labels = ["defaulted"]
 columns = ["*"]
-share_labels = true
 END
     colonnade site serve --federation federation.toml --key "keys/$site.key" --policy "$site.toml" 2>"$site.log" &
     servers+=($!)

@@ -6,6 +6,9 @@ it is, a number of bits for a quantised column, or `SPLINE`.
 
 import re
 
+ABSENCE = "(absent)"
+"""The name of the feature that marks the rows which a partner does not know. It comes after the offered columns."""
+
 MAX_BITS = 16
 SPLINE = 64
 """The form of a column's spline terms, which a model holds in addition to the column itself."""

@@ -17,7 +17,7 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "settle_label", "describe_label", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit", "count_agreements")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
@@ -26,8 +26,8 @@ class Request(_message.Message):
     AGREE_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
-    SHARE_LABELS_FIELD_NUMBER: _ClassVar[int]
-    ADOPT_LABELS_FIELD_NUMBER: _ClassVar[int]
+    SETTLE_LABEL_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_LABEL_FIELD_NUMBER: _ClassVar[int]
     RELEVANCE_FIELD_NUMBER: _ClassVar[int]
     REDUNDANCY_FIELD_NUMBER: _ClassVar[int]
     SURVEY_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +46,7 @@ class Request(_message.Message):
     SCREEN_FIELD_NUMBER: _ClassVar[int]
     COMPARE_FIELD_NUMBER: _ClassVar[int]
     OMIT_FIELD_NUMBER: _ClassVar[int]
+    COUNT_AGREEMENTS_FIELD_NUMBER: _ClassVar[int]
     operation: int
     chunk: Chunk
     fetch: Fetch
@@ -54,8 +55,8 @@ class Request(_message.Message):
     agree: Agree
     open: Open
     keep: Keep
-    share_labels: ShareLabels
-    adopt_labels: AdoptLabels
+    settle_label: SettleLabel
+    describe_label: DescribeLabel
     relevance: Relevance
     redundancy: Redundancy
     survey: Survey
@@ -74,10 +75,11 @@ class Request(_message.Message):
     screen: Screen
     compare: Compare
     omit: Omit
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ...) -> None: ...
+    count_agreements: CountAgreements
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., settle_label: _Optional[_Union[SettleLabel, _Mapping]] = ..., describe_label: _Optional[_Union[DescribeLabel, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ..., count_agreements: _Optional[_Union[CountAgreements, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "label_kind", "label_sums", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted", "agreements")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -86,8 +88,8 @@ class Reply(_message.Message):
     AGREED_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     KEPT_FIELD_NUMBER: _ClassVar[int]
-    LABELS_FIELD_NUMBER: _ClassVar[int]
     LABEL_KIND_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SUMS_FIELD_NUMBER: _ClassVar[int]
     RELEVANCE_FIELD_NUMBER: _ClassVar[int]
     PAIRINGS_FIELD_NUMBER: _ClassVar[int]
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +108,7 @@ class Reply(_message.Message):
     SCREENED_FIELD_NUMBER: _ClassVar[int]
     COMPARED_FIELD_NUMBER: _ClassVar[int]
     OMITTED_FIELD_NUMBER: _ClassVar[int]
+    AGREEMENTS_FIELD_NUMBER: _ClassVar[int]
     operation: int
     refusal: str
     chunk: Chunk
@@ -114,8 +117,8 @@ class Reply(_message.Message):
     agreed: Done
     opened: Opened
     kept: Kept
-    labels: Envelopes
     label_kind: LabelKind
+    label_sums: LabelSums
     relevance: Relevant
     pairings: Pairings
     widths: Widths
@@ -134,7 +137,8 @@ class Reply(_message.Message):
     screened: Screened
     compared: Vectors
     omitted: Screened
-    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ...) -> None: ...
+    agreements: Agreements
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., label_sums: _Optional[_Union[LabelSums, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ..., agreements: _Optional[_Union[Agreements, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
     __slots__ = ()
@@ -231,7 +235,7 @@ class Open(_message.Message):
     def __init__(self, label: _Optional[str] = ..., id: _Optional[str] = ..., split: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "shares_label", "edition", "holds_split", "id_form")
+    __slots__ = ("columns", "unreadable", "holds_label", "rows", "rows_without_id", "rows_without_label", "id_hashes", "edition", "holds_split", "id_form", "min_rows", "min_count", "rows_per_column")
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     HOLDS_LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -239,10 +243,12 @@ class Opened(_message.Message):
     ROWS_WITHOUT_ID_FIELD_NUMBER: _ClassVar[int]
     ROWS_WITHOUT_LABEL_FIELD_NUMBER: _ClassVar[int]
     ID_HASHES_FIELD_NUMBER: _ClassVar[int]
-    SHARES_LABEL_FIELD_NUMBER: _ClassVar[int]
     EDITION_FIELD_NUMBER: _ClassVar[int]
     HOLDS_SPLIT_FIELD_NUMBER: _ClassVar[int]
     ID_FORM_FIELD_NUMBER: _ClassVar[int]
+    MIN_ROWS_FIELD_NUMBER: _ClassVar[int]
+    MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    ROWS_PER_COLUMN_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedScalarFieldContainer[str]
     unreadable: _containers.RepeatedScalarFieldContainer[str]
     holds_label: bool
@@ -250,11 +256,13 @@ class Opened(_message.Message):
     rows_without_id: int
     rows_without_label: int
     id_hashes: bytes
-    shares_label: bool
     edition: bytes
     holds_split: bool
     id_form: IdForm
-    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., shares_label: _Optional[bool] = ..., edition: _Optional[bytes] = ..., holds_split: _Optional[bool] = ..., id_form: _Optional[_Union[IdForm, _Mapping]] = ...) -> None: ...
+    min_rows: int
+    min_count: int
+    rows_per_column: int
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., unreadable: _Optional[_Iterable[str]] = ..., holds_label: _Optional[bool] = ..., rows: _Optional[int] = ..., rows_without_id: _Optional[int] = ..., rows_without_label: _Optional[int] = ..., id_hashes: _Optional[bytes] = ..., edition: _Optional[bytes] = ..., holds_split: _Optional[bool] = ..., id_form: _Optional[_Union[IdForm, _Mapping]] = ..., min_rows: _Optional[int] = ..., min_count: _Optional[int] = ..., rows_per_column: _Optional[int] = ...) -> None: ...
 
 class IdForm(_message.Message):
     __slots__ = ("shortest", "longest", "parts", "traits")
@@ -269,68 +277,108 @@ class IdForm(_message.Message):
     def __init__(self, shortest: _Optional[int] = ..., longest: _Optional[int] = ..., parts: _Optional[int] = ..., traits: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Keep(_message.Message):
-    __slots__ = ("shared", "holdout", "trial", "cutoff", "row_sets")
+    __slots__ = ("shared", "holdout", "trial", "cutoff", "row_sets", "role", "places", "rows", "seed")
+    class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        PARTNER: _ClassVar[Keep.Role]
+        POPULATION: _ClassVar[Keep.Role]
+        SPLIT: _ClassVar[Keep.Role]
+    PARTNER: Keep.Role
+    POPULATION: Keep.Role
+    SPLIT: Keep.Role
     SHARED_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
     CUTOFF_FIELD_NUMBER: _ClassVar[int]
     ROW_SETS_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     shared: bytes
     holdout: float
     trial: bool
     cutoff: str
     row_sets: Envelopes
-    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ..., cutoff: _Optional[str] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
+    role: Keep.Role
+    places: bytes
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    seed: Envelopes
+    def __init__(self, shared: _Optional[bytes] = ..., holdout: _Optional[float] = ..., trial: _Optional[bool] = ..., cutoff: _Optional[str] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., role: _Optional[_Union[Keep.Role, str]] = ..., places: _Optional[bytes] = ..., rows: _Optional[_Iterable[int]] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
 
 class Kept(_message.Message):
-    __slots__ = ("rows", "label_digest", "needs_approval", "row_sets", "unplaced", "seed")
+    __slots__ = ("rows", "label_digest", "needs_approval", "row_sets", "unplaced", "seed", "places", "grouped_by")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     LABEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
     NEEDS_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     ROW_SETS_FIELD_NUMBER: _ClassVar[int]
     UNPLACED_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    GROUPED_BY_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedScalarFieldContainer[int]
     label_digest: bytes
     needs_approval: bool
     row_sets: Envelopes
     unplaced: int
     seed: Envelopes
-    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., unplaced: _Optional[int] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
+    places: bytes
+    grouped_by: str
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., label_digest: _Optional[bytes] = ..., needs_approval: _Optional[bool] = ..., row_sets: _Optional[_Union[Envelopes, _Mapping]] = ..., unplaced: _Optional[int] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ..., places: _Optional[bytes] = ..., grouped_by: _Optional[str] = ...) -> None: ...
 
-class ShareLabels(_message.Message):
-    __slots__ = ("recipients",)
-    RECIPIENTS_FIELD_NUMBER: _ClassVar[int]
-    recipients: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, recipients: _Optional[_Iterable[str]] = ...) -> None: ...
-
-class Labels(_message.Message):
-    __slots__ = ("names", "values")
-    NAMES_FIELD_NUMBER: _ClassVar[int]
-    VALUES_FIELD_NUMBER: _ClassVar[int]
-    names: _containers.RepeatedScalarFieldContainer[str]
-    values: bytes
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., values: _Optional[bytes] = ...) -> None: ...
-
-class AdoptLabels(_message.Message):
-    __slots__ = ("labels", "classes", "seed")
-    LABELS_FIELD_NUMBER: _ClassVar[int]
+class SettleLabel(_message.Message):
+    __slots__ = ("classes",)
     CLASSES_FIELD_NUMBER: _ClassVar[int]
-    SEED_FIELD_NUMBER: _ClassVar[int]
-    labels: Envelopes
     classes: bool
-    seed: Envelopes
-    def __init__(self, labels: _Optional[_Union[Envelopes, _Mapping]] = ..., classes: _Optional[bool] = ..., seed: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
+    def __init__(self, classes: _Optional[bool] = ...) -> None: ...
+
+class LabelStatistic(_message.Message):
+    __slots__ = ("kind", "name", "mean", "scale")
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        CLASS: _ClassVar[LabelStatistic.Kind]
+        NUMBER: _ClassVar[LabelStatistic.Kind]
+        VARYING: _ClassVar[LabelStatistic.Kind]
+    CLASS: LabelStatistic.Kind
+    NUMBER: LabelStatistic.Kind
+    VARYING: LabelStatistic.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    kind: LabelStatistic.Kind
+    name: str
+    mean: float
+    scale: float
+    def __init__(self, kind: _Optional[_Union[LabelStatistic.Kind, str]] = ..., name: _Optional[str] = ..., mean: _Optional[float] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class LabelKind(_message.Message):
-    __slots__ = ("classes", "design_effect", "follows_groups")
+    __slots__ = ("classes", "design_effect", "follows_groups", "statistics")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     DESIGN_EFFECT_FIELD_NUMBER: _ClassVar[int]
     FOLLOWS_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    STATISTICS_FIELD_NUMBER: _ClassVar[int]
     classes: bool
     design_effect: float
     follows_groups: bool
-    def __init__(self, classes: _Optional[bool] = ..., design_effect: _Optional[float] = ..., follows_groups: _Optional[bool] = ...) -> None: ...
+    statistics: _containers.RepeatedCompositeFieldContainer[LabelStatistic]
+    def __init__(self, classes: _Optional[bool] = ..., design_effect: _Optional[float] = ..., follows_groups: _Optional[bool] = ..., statistics: _Optional[_Iterable[_Union[LabelStatistic, _Mapping]]] = ...) -> None: ...
+
+class DescribeLabel(_message.Message):
+    __slots__ = ("statistics", "holders")
+    STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    statistics: int
+    holders: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, statistics: _Optional[int] = ..., holders: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LabelSums(_message.Message):
+    __slots__ = ("sums", "comparisons")
+    SUMS_FIELD_NUMBER: _ClassVar[int]
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
+    sums: bytes
+    comparisons: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, sums: _Optional[bytes] = ..., comparisons: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Relevance(_message.Message):
     __slots__ = ("bins", "corrected", "columns", "by_class")
@@ -463,41 +511,59 @@ class Feature(_message.Message):
     def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ..., width: _Optional[int] = ..., name: _Optional[str] = ..., tag: _Optional[bytes] = ..., preference: _Optional[int] = ...) -> None: ...
 
 class Screen(_message.Message):
-    __slots__ = ("features", "loss", "label_ranks", "groups", "min_count")
+    __slots__ = ("features", "loss", "min_count")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
-    LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
-    GROUPS_FIELD_NUMBER: _ClassVar[int]
     MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Feature]
     loss: str
-    label_ranks: _containers.RepeatedScalarFieldContainer[int]
-    groups: int
     min_count: int
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., loss: _Optional[str] = ..., label_ranks: _Optional[_Iterable[int]] = ..., groups: _Optional[int] = ..., min_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., loss: _Optional[str] = ..., min_count: _Optional[int] = ...) -> None: ...
 
 class Screened(_message.Message):
-    __slots__ = ("terms", "winsorised", "label_ranks", "fingerprints")
+    __slots__ = ("terms", "winsorised", "winsorised_label", "targets")
     class Term(_message.Message):
-        __slots__ = ("number", "column", "fixed", "original")
+        __slots__ = ("number", "column", "fixed", "original", "extra")
         NUMBER_FIELD_NUMBER: _ClassVar[int]
         COLUMN_FIELD_NUMBER: _ClassVar[int]
         FIXED_FIELD_NUMBER: _ClassVar[int]
         ORIGINAL_FIELD_NUMBER: _ClassVar[int]
+        EXTRA_FIELD_NUMBER: _ClassVar[int]
         number: int
         column: int
         fixed: bool
         original: bool
-        def __init__(self, number: _Optional[int] = ..., column: _Optional[int] = ..., fixed: _Optional[bool] = ..., original: _Optional[bool] = ...) -> None: ...
+        extra: bool
+        def __init__(self, number: _Optional[int] = ..., column: _Optional[int] = ..., fixed: _Optional[bool] = ..., original: _Optional[bool] = ..., extra: _Optional[bool] = ...) -> None: ...
     TERMS_FIELD_NUMBER: _ClassVar[int]
     WINSORISED_FIELD_NUMBER: _ClassVar[int]
-    LABEL_RANKS_FIELD_NUMBER: _ClassVar[int]
-    FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
+    WINSORISED_LABEL_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
     terms: _containers.RepeatedCompositeFieldContainer[Screened.Term]
     winsorised: _containers.RepeatedScalarFieldContainer[int]
-    label_ranks: _containers.RepeatedScalarFieldContainer[int]
-    fingerprints: bytes
-    def __init__(self, terms: _Optional[_Iterable[_Union[Screened.Term, _Mapping]]] = ..., winsorised: _Optional[_Iterable[int]] = ..., label_ranks: _Optional[_Iterable[int]] = ..., fingerprints: _Optional[bytes] = ...) -> None: ...
+    winsorised_label: bool
+    targets: int
+    def __init__(self, terms: _Optional[_Iterable[_Union[Screened.Term, _Mapping]]] = ..., winsorised: _Optional[_Iterable[int]] = ..., winsorised_label: _Optional[bool] = ..., targets: _Optional[int] = ...) -> None: ...
+
+class CountAgreements(_message.Message):
+    __slots__ = ("start", "stop", "terms", "widths")
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    start: int
+    stop: int
+    terms: _containers.RepeatedCompositeFieldContainer[Screened.Term]
+    widths: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, start: _Optional[int] = ..., stop: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Screened.Term, _Mapping]]] = ..., widths: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Agreements(_message.Message):
+    __slots__ = ("uploads", "products")
+    UPLOADS_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    uploads: _containers.RepeatedScalarFieldContainer[bytes]
+    products: Products
+    def __init__(self, uploads: _Optional[_Iterable[bytes]] = ..., products: _Optional[_Union[Products, _Mapping]] = ...) -> None: ...
 
 class Compare(_message.Message):
     __slots__ = ("pairs",)
@@ -526,13 +592,24 @@ class Omit(_message.Message):
     def __init__(self, terms: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Encode(_message.Message):
-    __slots__ = ("features",)
+    __slots__ = ("features", "targets", "label_caps")
+    class LabelCapsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_CAPS_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Feature]
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ...) -> None: ...
+    targets: int
+    label_caps: _containers.ScalarMap[str, int]
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., targets: _Optional[int] = ..., label_caps: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Encoded(_message.Message):
-    __slots__ = ("columns", "targets", "withheld_targets", "new_classes", "separations")
+    __slots__ = ("columns", "targets", "other_class", "withheld_targets", "new_classes", "separations")
     class Column(_message.Message):
         __slots__ = ("level", "mean", "scale", "bulk", "knots")
         LEVEL_FIELD_NUMBER: _ClassVar[int]
@@ -557,15 +634,17 @@ class Encoded(_message.Message):
         def __init__(self, target: _Optional[int] = ..., column: _Optional[int] = ..., positive: _Optional[bool] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
+    OTHER_CLASS_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_TARGETS_FIELD_NUMBER: _ClassVar[int]
     NEW_CLASSES_FIELD_NUMBER: _ClassVar[int]
     SEPARATIONS_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
     targets: _containers.RepeatedCompositeFieldContainer[Encoded.Column]
+    other_class: str
     withheld_targets: int
     new_classes: bool
     separations: _containers.RepeatedCompositeFieldContainer[Encoded.Separation]
-    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., withheld_targets: _Optional[int] = ..., new_classes: _Optional[bool] = ..., separations: _Optional[_Iterable[_Union[Encoded.Separation, _Mapping]]] = ...) -> None: ...
+    def __init__(self, columns: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[Encoded.Column, _Mapping]]] = ..., other_class: _Optional[str] = ..., withheld_targets: _Optional[int] = ..., new_classes: _Optional[bool] = ..., separations: _Optional[_Iterable[_Union[Encoded.Separation, _Mapping]]] = ...) -> None: ...
 
 class Upload(_message.Message):
     __slots__ = ("chunk",)
@@ -578,14 +657,12 @@ class Multiply(_message.Message):
     def __init__(self) -> None: ...
 
 class Products(_message.Message):
-    __slots__ = ("targets", "blocks", "squares")
-    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("blocks", "targets")
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
-    SQUARES_FIELD_NUMBER: _ClassVar[int]
-    targets: bytes
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
     blocks: _containers.RepeatedScalarFieldContainer[bytes]
-    squares: bytes
-    def __init__(self, targets: _Optional[bytes] = ..., blocks: _Optional[_Iterable[bytes]] = ..., squares: _Optional[bytes] = ...) -> None: ...
+    targets: Products
+    def __init__(self, blocks: _Optional[_Iterable[bytes]] = ..., targets: _Optional[_Union[Products, _Mapping]] = ...) -> None: ...
 
 class Solve(_message.Message):
     __slots__ = ("blocks",)
@@ -612,10 +689,10 @@ class Score(_message.Message):
     __slots__ = ("rows", "histogram", "models")
     class Histogram(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
-        MARGINS: _ClassVar[Score.Histogram]
+        TRAINING_BY_CLASS: _ClassVar[Score.Histogram]
         BY_CLASS: _ClassVar[Score.Histogram]
         RESIDUALS: _ClassVar[Score.Histogram]
-    MARGINS: Score.Histogram
+    TRAINING_BY_CLASS: Score.Histogram
     BY_CLASS: Score.Histogram
     RESIDUALS: Score.Histogram
     class Model(_message.Message):
@@ -659,7 +736,7 @@ class Gradients(_message.Message):
     def __init__(self, weights: _Optional[_Iterable[bytes]] = ..., corrections: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Store(_message.Message):
-    __slots__ = ("name", "columns", "targets", "exponent", "sites")
+    __slots__ = ("name", "columns", "targets", "exponent", "sites", "population", "classes")
     class Target(_message.Message):
         __slots__ = ("coefficients", "intercept")
         COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
@@ -672,12 +749,16 @@ class Store(_message.Message):
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     EXPONENT_FIELD_NUMBER: _ClassVar[int]
     SITES_FIELD_NUMBER: _ClassVar[int]
+    POPULATION_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
     name: str
     columns: _containers.RepeatedScalarFieldContainer[int]
     targets: _containers.RepeatedCompositeFieldContainer[Store.Target]
     exponent: int
     sites: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., columns: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[_Union[Store.Target, _Mapping]]] = ..., exponent: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ...) -> None: ...
+    population: str
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., columns: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[_Union[Store.Target, _Mapping]]] = ..., exponent: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., population: _Optional[str] = ..., classes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Recall(_message.Message):
     __slots__ = ("model", "id")
@@ -688,18 +769,24 @@ class Recall(_message.Message):
     def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Recalled(_message.Message):
-    __slots__ = ("sites", "rows")
+    __slots__ = ("sites", "population", "rows")
     SITES_FIELD_NUMBER: _ClassVar[int]
+    POPULATION_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     sites: _containers.RepeatedScalarFieldContainer[str]
+    population: str
     rows: Opened
-    def __init__(self, sites: _Optional[_Iterable[str]] = ..., rows: _Optional[_Union[Opened, _Mapping]] = ...) -> None: ...
+    def __init__(self, sites: _Optional[_Iterable[str]] = ..., population: _Optional[str] = ..., rows: _Optional[_Union[Opened, _Mapping]] = ...) -> None: ...
 
 class Predict(_message.Message):
-    __slots__ = ("shared",)
+    __slots__ = ("shared", "places", "rows")
     SHARED_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     shared: bytes
-    def __init__(self, shared: _Optional[bytes] = ...) -> None: ...
+    places: bytes
+    rows: int
+    def __init__(self, shared: _Optional[bytes] = ..., places: _Optional[bytes] = ..., rows: _Optional[int] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("scores", "counts", "ids", "id_columns", "label", "classes", "loss", "exponent")

@@ -16,8 +16,9 @@ from site_agent.linear.scoring import Scorer
 from site_agent.linear.training import Trainer
 from site_agent.ranking.bins import Bins
 from site_agent.ranking.shards import WorkerPool
-from site_agent.rows.alignment import Cohort, OpenSite, SharedRows
+from site_agent.rows.alignment import OpenSite
 from site_agent.rows.changes import ChangeCheck
+from site_agent.rows.cohort import Cohort, JobRows
 from site_agent.rows.labels import Labels
 
 State = TypeVar("State")
@@ -52,7 +53,9 @@ class Session:
     stage: Stage = Stage.GREET
     key: Key | None = None
     site: OpenSite | None = None
-    rows: SharedRows | None = None
+    rows: JobRows | None = None
+    is_population: bool = False
+    seed: Key | None = None
     own_labels: Labels | None = None
     cohort: Cohort | None = None
     changes: ChangeCheck | None = None
@@ -84,9 +87,9 @@ class Session:
         names = map(self.rows.offer.name, sorted(set(numbers))) if self.rows else ()
         return [name for name in dict.fromkeys(names) if name]
 
-    def seal(self, purpose: str, plain: bytes, recipients: Iterable[str] | None = None) -> pb.Envelopes:
-        """Encrypt for each recipient, which by default is every other site."""
-        recipients = self.signers.keys() - {self.identity.name} if recipients is None else recipients
+    def seal(self, purpose: str, plain: bytes) -> pb.Envelopes:
+        """Encrypt for every other site of the job."""
+        recipients = self.signers.keys() - {self.identity.name}
         return pb.Envelopes(sealed={name: self.handshake.seal(name, purpose, plain) for name in recipients})
 
     def unseal(self, purpose: str, envelopes: pb.Envelopes) -> bytes | None:

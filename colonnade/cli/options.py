@@ -140,6 +140,11 @@ sites = _together(
     click.option("--key", metavar="FILE", help="With --federation: your private key, as an analyst."),
     click.option("--label", metavar="COLUMN", help="The column to predict. At least one site must hold it."),
     id("id, or as deployed"),
+    click.option(
+        "--population",
+        metavar="SITE|shared",
+        help="Whose rows the job is about, or those that all sites share.  [default: the site with the most labels]",
+    ),
     holdout,
     click.option("--group", metavar="COLUMN", help="Hold out whole groups of rows, such as households."),
     click.option("--date", metavar="COLUMN", help="Hold out the rows whose date in this column is --cutoff or later."),

@@ -59,6 +59,7 @@ class RunChanges(TypedDict, total=False):
     """The keywords of `RunFolder.pruning`, for type checkers. They are the fields of `Run`, all optional."""
 
     label: str
+    population: str | None
     holdout: float
     task: Task | None
     group: str | None

@@ -19,6 +19,9 @@ Criterion = Literal["mrmr", "miq", "jmi", "cmim"]
 Loss = Literal["squared", "logistic"]
 Auto = Literal["auto"]
 
+SHARED = "shared"
+"""In place of a site's name, the population of the rows that every site has."""
+
 _LONGEST_NAME = 1000
 
 
@@ -30,6 +33,9 @@ class Job:
     ----------
     label : str
         The column to predict. At least one site must hold it.
+    population : str
+        The site whose labelled rows the job is about, or "shared" for the rows that every site has. By default it is
+        the site with the most labelled rows.
     holdout : float
         The share of the rows that is kept out of ranking and training. Half of them are the validation rows, and half
         the test rows. With 0, every row is used for training.
@@ -44,6 +50,7 @@ class Job:
     """
 
     label: str
+    population: str | None = None
     holdout: float = 0.3
     task: Task | None = None
     group: str | None = None
@@ -51,7 +58,7 @@ class Job:
     cutoff: str | None = None
 
     def __post_init__(self) -> None:
-        for key in ("label", "group", "date"):  # A DataFrame's columns may be numbered.
+        for key in ("label", "population", "group", "date"):  # A DataFrame's columns may be numbered.
             if (name := getattr(self, key)) is not None:
                 object.__setattr__(self, key, str(name))
         for key in ("features", "keep", "drop", "baseline"):
@@ -59,7 +66,12 @@ class Job:
                 object.__setattr__(self, key, as_names(names))
         if self.cutoff is not None:  # It may come as a date, a time stamp or a number.
             object.__setattr__(self, "cutoff", str(self.cutoff).removesuffix(" 00:00:00"))
-        for option, name in (("--label", self.label), ("--group", self.group), ("--date", self.date)):
+        for option, name in (
+            ("--label", self.label),
+            ("--population", self.population),
+            ("--group", self.group),
+            ("--date", self.date),
+        ):
             if name is not None:
                 require(0 < len(name) <= _LONGEST_NAME, f"{option} must be a name of 1 to {_LONGEST_NAME:,} characters")
                 require(name.encode(errors="ignore").decode() == name, f"{option} is not valid text in UTF-8")

@@ -13,27 +13,40 @@ from optimizer.evaluation.signal import Signal
 
 @dataclass(frozen=True)
 class Coverage:
+    """A site's table, and how much of the job it covers."""
+
     site: str
     rows: int
     without_id: int
     without_label: int
     columns: int
     holds_label: bool
+    known: int | None = None
+    """The job's rows that it knows. Results of format 1 did not record it, since every site knew them all."""
+    label_where_known: float | None = None
+    label_where_absent: float | None = None
+    """For a partner that lacks some training rows: the alignment's `label_statistic`, on each part of those rows."""
 
 
 @dataclass(frozen=True)
 class Alignment:
     sites: Sequence[Coverage]
     shared: int
+    """The job's rows."""
     training: int
     validation: int
     test: int
+    population: str = "shared"
+    """The site whose rows the job is about, or "shared" for those that all sites have."""
+    label_statistic: str | None = None
+    """What the sites' `label_where_known` measures: "mean", or the share of a class."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
     sites: Sequence[Coverage]
     shared: int
+    """The rows that a job would have."""
     unapproved: Sequence[str]
     """The sites whose operators would have to approve these row sets."""
 
@@ -247,7 +260,7 @@ class PredictionCounts:
     sites: Sequence[Coverage]
     """Those that have a part in the model."""
     unscored: Mapping[str, int]
-    """By site, the IDs that another of them lacks."""
+    """By site, its IDs that are not among the scored rows."""
     missing: Mapping[str, int]
     """Empty cells, by feature or, for fewer rows than a policy's min_rows, by site."""
     unseen: Mapping[str, int]

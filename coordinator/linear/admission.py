@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coordinator.family import Candidates
-from coordinator.linear.design import Survey
+from coordinator.linear.design import Survey, label_cap_rule
 from coordinator.rows.features import Feature
 from coordinator.rows.federation import Federation
 from protocol.errors import ColonnadeError
@@ -29,7 +29,8 @@ def admit_ranking(
     top, splines, spline_room = list[Feature](), list[Feature](), min(_MOST_SPLINE_TERMS, survey.cap // 3)
 
     def take(feature: Feature, room: int = survey.cap) -> bool:
-        if feature not in taken and widths[feature] <= min(room, survey.cap - sum(taken.values())):
+        fits = widths[feature] <= min(room, survey.cap - sum(taken.values()))
+        if feature not in taken and fits and survey.fits_its_site(feature, filter(taken.get, taken), federation):
             taken[feature] = widths[feature]
         return feature in taken
 
@@ -41,6 +42,10 @@ def admit_ranking(
     too_wide = [feature for feature in ranked if widths[feature] > survey.cap]
     considered = list(ranked)
     for feature in (each for each in ranked if widths[each] and each not in too_wide):
+        if feature not in taken and not survey.fits_its_site(feature, filter(taken.get, taken), federation):
+            site, cap = federation.sites.names[feature.site], federation.label_caps[feature.site]
+            federation.note(f"Pruning passes over some features of site {site}, {label_cap_rule(cap)}.")
+            continue
         if not take(feature):
             federation.note(f"Pruning stops at {len(top)} features: {rule}.")
             considered = considered[: considered.index(feature)]

@@ -138,7 +138,7 @@ class LinearFamily(ModelFamily[LinearFit]):
         return float(abs(self._design.with_targets[self._design.columns_of(features)]).max())
 
     def _survey(self, features: Sequence[Feature], nonlinear: bool) -> design.Survey:
-        splines = [feature.spline for feature in features if nonlinear and not feature.form]
+        splines = [feature.spline for feature in features if nonlinear and not (feature.form or feature.is_absence)]
         survey = design.survey(self.federation, [*features, *splines])
         survey.check_usable()
         return survey
@@ -146,7 +146,7 @@ class LinearFamily(ModelFamily[LinearFit]):
     def _strongest_l1(self, features: Sequence[Feature]) -> float:
         """The lowest l1 at which every coefficient is zero."""
         scales = [target.scale for target in self._design.targets]
-        return float(abs(self._design.with_targets[self._design.columns_of(features)] * scales).max())
+        return float(abs(self._design.with_targets[self._design.model_columns(features)] * scales).max())
 
     def _tuned_penalty(self, features: Sequence[Feature]) -> Penalty:
         """Where the job says "auto", the penalty with the lowest loss on the validation rows."""

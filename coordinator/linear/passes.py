@@ -36,14 +36,15 @@ def measure(sites: Sites, design: Design, predictors: Sequence[Predictor]) -> li
 
 
 def _measure(sites: Sites, design: Design, batch: Sequence[Predictor]) -> list[logistic.Measurement]:
-    margins = _totals(sites, design, batch, [_MARGIN_STEP] * len(batch), pb.TRAINING, pb.Score.MARGINS)
+    scores = _totals(sites, design, batch, [_MARGIN_STEP] * len(batch), pb.TRAINING, pb.Score.TRAINING_BY_CLASS)
 
     def weigh(totals: Integers) -> tuple[Floats, Floats, list[bytes]]:
-        points, counts, cells = _histogram(totals)
-        shares = gradients.deal(logistic.weights(points * _MARGIN_STEP)[cells], len(sites))
+        signs, margins = histograms.signs_and_margins(totals)
+        points, counts, cells = _histogram(margins)
+        shares = gradients.deal(signs * logistic.weights(points * _MARGIN_STEP)[cells], len(sites))
         return points * _MARGIN_STEP, counts, shares
 
-    weighed = on_every_core(weigh, margins)
+    weighed = on_every_core(weigh, scores)
     models = [predictor.columns.tolist() for predictor in batch]
     requests = [pb.Request() for _ in sites.names]
     for (_, _, shares), columns in zip(weighed, models, strict=True):

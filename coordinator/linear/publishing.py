@@ -2,11 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
+from coordinator.api.jobs import SHARED
 from coordinator.api.model import Infinite, Model, StandardErrors
 from coordinator.linear.design import Design
 from coordinator.linear.passes import Predictor
@@ -25,7 +26,7 @@ _NEGLIGIBLE = 0.02  # Of the largest entry of a direction, which is known to abo
 
 def publish(federation: Federation, design: Design, fitted: LinearFit) -> Model:
     intercept, coefficients = in_own_units(design, fitted)
-    if infinite := _infinite(design, fitted):
+    if infinite := _infinite(design, fitted, federation.labelled):
         names = ", ".join(dict.fromkeys(each.column for each in infinite))
         federation.note(
             f"No finite coefficient fits best for {names}. These columns mark off training rows that are all of one "
@@ -43,7 +44,7 @@ def publish(federation: Federation, design: Design, fitted: LinearFit) -> Model:
     )
 
 
-def _infinite(design: Design, fitted: LinearFit) -> list[Infinite]:
+def _infinite(design: Design, fitted: LinearFit, labelled: Container[int]) -> list[Infinite]:
     """The sites know exactly which single columns separate. The fit shows where a sum of several does."""
     if not design.loss.classifies or fitted.penalty != Penalty():
         return []
@@ -57,7 +58,8 @@ def _infinite(design: Design, fitted: LinearFit) -> list[Infinite]:
         if (way := fitted.endless.get(target)) is not None:
             moving = abs(way[1:]) > _NEGLIGIBLE * abs(way[1:]).max()
             together = [k for k in np.flatnonzero(moving).tolist() if owners[k] not in [owners[j] for j in signs]]
-            if len(together) > 1:
+            # A site with the label would have reported a single column.
+            if len(together) > 1 or (together and owners[together[0]].site not in labelled):
                 named |= {names[k]: int(np.sign(way[1 + k])) for k in together}
             if (
                 named
@@ -97,7 +99,7 @@ def effects(design: Design, fitted: LinearFit) -> dict[str, float]:
     columns = fitted.predictors[0].columns
     owners = np.array([design.features[column].name for column in columns])
     coefficients, spreads = np.stack([each.coefficients for each in fitted.predictors]), {}
-    for name in dict.fromkeys(feature.name for feature in fitted.features):
+    for name in dict.fromkeys([*(feature.name for feature in fitted.features), *owners.tolist()]):
         own = owners == name
         variances = (coefficients[:, own] @ design.gram[np.ix_(columns[own], columns[own])] * coefficients[:, own]).sum(
             1
@@ -151,12 +153,14 @@ def _store(federation: Federation, design: Design, predictors: Sequence[Predicto
     sites, columns = federation.sites, predictors[0].columns
     nonzero = columns[np.any([each.coefficients != 0 for each in predictors], axis=0)]
     features = list(dict.fromkeys(design.features[column] for column in nonzero.tolist()))
-    parties = sorted({feature.site for feature in features}) or [0]
+    whose = None if federation.alignment.population == SHARED else federation.population
+    parties = sorted({feature.site for feature in features} | ({whose} if whose is not None else set())) or [0]
     exponent = math.frexp(_units(design, 0)[1])[1]
     requests = []
     for site in range(len(sites)):
         own = [feature for feature in features if feature.site == site]
         request = pb.Store(columns=columns_of(own), exponent=exponent, sites=[sites.names[each] for each in parties])
+        request.MergeFrom(pb.Store(population=None if whose is None else sites.names[whose], classes=design.classes))
         for predictor in predictors:
             offset, unit = (math.ldexp(each, -exponent) for each in _units(design, predictor.target))
             coefficients = unit * predictor.coefficients[np.isin(columns, design.columns_of(own))]

@@ -53,7 +53,7 @@ class LinearFit:
 class Rounds:
     def __init__(self, sites: Sites, design: Design, models: Sequence[Wanted], limit: int) -> None:
         self._sites, self._design, self._models, self._limit = sites, design, models, limit
-        self._columns = [design.columns_of(features) for features, _ in models]
+        self._columns = [design.model_columns(features) for features, _ in models]
         self._blocks = [design.blocks(columns) for columns in self._columns]
         self._penalties = [penalty for _, penalty in models]
         self._traces: list[list[float]] = [[] for _ in models]

@@ -1,61 +1,102 @@
-"""Opens a session, and finds the rows that every site holds."""
+"""Opens a session, finds the rows of the job, and settles its label."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-from coordinator.api.jobs import Check, Job
+import numpy as np
+
+from coordinator.api.jobs import SHARED, Check, Job
 from coordinator.api.results import Alignment, CheckResult, Coverage
+from coordinator.api.wording import count
 from coordinator.rows import overlap
 from coordinator.rows.features import Features
 from coordinator.rows.federation import Federation
+from coordinator.rows.labels import check_digests, settle_label
+from coordinator.rows.matching import Matching, Order, draw_order, keep_request, place_partners, population_of
 from coordinator.sites import Sites
 from optimizer.evaluation.clustering import Clustering
 from protocol import messages_pb2 as pb
-from protocol.aggregates import ids
 from protocol.crypto.keys import join
 from protocol.errors import ColonnadeError
 
 _ALIKE = 1.5  # A design effect that is worth a note.
 
 
-def align(sites: Sites, job: Job) -> Federation:
+def align(sites: Sites, job: Job, left_out: Sequence[tuple[Coverage, str]] = ()) -> Federation:
+    """`left_out` has the partners that an earlier attempt has found to know too few rows, each with the reason."""
     opened = _open(sites, job)
-    features = Features(sites.names, [table.columns for table in opened])
-    for name in job.named_features:
-        features.get(name)  # Before the sites record the row sets of a job that has a typo.
+    population, offers = population_of(sites.names, opened, job), [table.columns for table in opened]
     owner = _owner_of_split(sites, job, opened) if job.split else None
     apart = _names_of_split(job, sites.names[owner]) if owner is not None else set()
-    features.matching(name for name in job.patterns if name.strip().casefold() not in apart)
-    shared, kept = _match(sites, job, opened, owner)
-    notes = [
-        f"{name}.{column} is left out: it holds lists, structs or bytes."
-        for name, table in zip(sites.names, opened, strict=True)
-        for column in table.unreadable
-    ]
-    if overlap.is_low(shared, opened):
-        notes.append(f"Only {shared:,} IDs are shared; {overlap.likely_cause(sites.names, opened)}.")
-    if job.split and job.patterns:
-        notes.append(f"{job.split} decides the holdout, so it is no feature in this job.")
-    if unplaced := sum(each.unplaced for each in kept):
-        fate = "are training rows" if job.date else "each count as a group of its own"
-        notes.append(f"Rows with no value in {job.split} {fate}. There are {unplaced:,}.")
-    alignment = Alignment(coverage(sites.names, opened), shared, *kept[0].rows)
-    editions = join(*(table.edition for table in opened))
-    kind = _settle_labels(sites, opened, kept, job)[owner or 0]
-    clustering = Clustering(max(kind.design_effect, 1), kind.follows_groups)
-    if clustering.effect >= _ALIKE:
-        notes.append(
-            f"Rows with the same {job.split} are alike in {job.label}, so {clustering.effect:,g} rows may be worth "
-            "no more than one. The scores' intervals allow for that."
+    matching = Matching.of(sites.names, opened, population, job.population == SHARED)
+    partial = [site for site in range(len(sites)) if not matching.known(site).all()]
+    with _explained([reason for _, reason in left_out]):
+        # Before the sites record the row sets of a job that has a typo.
+        _check_names(job, Features(sites.names, offers, partial), apart)
+    with _explained(_causes_of_few_rows(sites.names, opened, job, matching)):
+        order = draw_order(sites, job, opened, matching, owner)
+
+    if useless := _knowing_too_little(sites.names, opened, matching, order):
+        rest = [name for site, name in enumerate(sites.names) if site not in useless]
+        covered = coverage(sites.names, opened, [0] * len(sites))
+        return align(sites.among(rest), job, [*left_out, *((covered[site], why) for site, why in useless.items())])
+    kept = {population: order.kept} | place_partners(sites, job, matching, order)
+    labelled = [site for site, table in enumerate(opened) if table.holds_label and order.presence[site].all()]
+    check_digests(sites.names, job.label, population, {site: kept[site].label_digest for site in labelled})
+    facts = settle_label(sites, job, opened, population, order)
+
+    covered = coverage(sites.names, opened, np.count_nonzero(order.presence, axis=1).tolist())
+    for site, (known, absent) in facts.rates.items():
+        covered[site] = replace(covered[site], label_where_known=known, label_where_absent=absent)
+    covered = sorted([*covered, *(replace(each, columns=0) for each, _ in left_out)], key=lambda each: each.site)
+    whose = SHARED if job.population == SHARED else sites.names[population]
+    training, validation, test = order.kept.rows
+    kind = facts.kinds[population if owner is None else owner]
+    federation = Federation(
+        sites,
+        Features(sites.names, offers, [site for site, known in enumerate(order.training) if not known.all()]),
+        Alignment(covered, matching.rows, training, validation, test, whose, facts.statistic),
+        classes=facts.kinds[population].classes,
+        editions=join(*(table.edition for table in opened)),
+        population=population,
+        labelled=labelled,
+        presence=order.training,
+        label_caps={
+            site: facts.rarer_rows[site] // opened[population].rows_per_column
+            for site, table in enumerate(opened)
+            if not table.holds_label
+        },
+        split_owner=owner,
+        split=apart,
+        clustering=Clustering(max(kind.design_effect, 1), kind.follows_groups),
+    )
+    federation.note(*(reason for _, reason in left_out), *_notes(sites.names, opened, job, matching, order))
+    if federation.clustering.effect >= _ALIKE:
+        federation.note(
+            f"Rows with the same {job.split or order.kept.grouped_by} are alike in {job.label}, so "
+            f"{federation.clustering.effect:,g} rows may be worth no more than one. "
+            "The scores' intervals allow for that."
         )
-    return Federation(sites, features, alignment, kind.classes, editions, apart, clustering, notes)
+    return federation
 
 
 def try_out(sites: Sites, job: Check) -> CheckResult:
     """A dry run, as far as comparing the labels. No site records its row sets, or says anything about a feature."""
     opened = _open(sites, job)
-    shared, kept = _match(sites, job, opened)
-    unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
-    return CheckResult(coverage(sites.names, opened), shared, unapproved)
+    matching = Matching.of(sites.names, opened, population_of(sites.names, opened, job), job.population == SHARED)
+    known = [int(matching.known(site).sum()) for site in range(len(sites))]
+    roles = {site: pb.Keep.PARTNER for site, rows in enumerate(known) if rows} | {
+        matching.population: pb.Keep.POPULATION
+    }
+    with _explained(_causes_of_few_rows(sites.names, opened, job, matching)):
+        replies = sites.ask({site: keep_request(job, matching, site, role) for site, role in roles.items()})
+    complete = (site for site in replies if opened[site].holds_label and known[site] == matching.rows)
+    check_digests(
+        sites.names, job.label, matching.population, {site: replies[site].kept.label_digest for site in complete}
+    )
+    unapproved = [sites.names[site] for site, reply in replies.items() if reply.kept.needs_approval]
+    return CheckResult(coverage(sites.names, opened, known), matching.rows, unapproved)
 
 
 def _open(sites: Sites, job: Job) -> list[pb.Opened]:
@@ -63,52 +104,83 @@ def _open(sites: Sites, job: Job) -> list[pb.Opened]:
     agree_key(sites)
     request = pb.Open(label=job.label, id=sites.context.id, split=job.split)
     opened = [reply.opened for reply in sites.ask_all(pb.Request(open=request))]
-    holders = _holders(opened)
     everyone = ", ".join(sites.names)
-    if not holders:
+    if not any(table.holds_label for table in opened):
         raise ColonnadeError(f"no site ({everyone}) has the label column {job.label!r}; check --label")
     if not any(table.columns for table in opened):
         raise ColonnadeError(f"no site ({everyone}) offers a column besides the ID and the label; add features")
-    if len(holders) < len(sites) and not any(opened[site].shares_label for site in holders):
-        lacking = ", ".join(name for site, name in enumerate(sites.names) if site not in holders)
-        raise ColonnadeError(
-            f"site {sites.names[holders[0]]}: the policy keeps the label {job.label!r} from sites that lack it "
-            f"(share_labels); give {lacking} a copy, or have a holder set share_labels = true"
-        )
     return opened
 
 
-def _match(sites: Sites, job: Job, opened: Sequence[pb.Opened], owner: int | None = None) -> tuple[int, list[pb.Kept]]:
-    shared, bitmaps = shared_rows(sites.names, opened)
-    keeps = [pb.Keep(shared=b, holdout=job.holdout, cutoff=job.cutoff, trial=isinstance(job, Check)) for b in bitmaps]
+def _check_names(job: Job, features: Features, apart: Container[str]) -> None:
+    for name in job.named_features:
+        features.get(name)
+    features.matching(name for name in job.patterns if name.strip().casefold() not in apart)
+
+
+@contextmanager
+def _explained(sentences: Sequence[str]) -> Iterator[None]:
+    """Add likely causes to an error."""
     try:
-        kept = _keep(sites, keeps, owner)
-    except ColonnadeError as refusal:
-        dropped = max(table.rows_without_label for table in opened)
-        few = overlap.is_low(shared, opened)
-        causes = {
-            f" ({dropped} rows had no label)": dropped,
-            f". Only {shared} IDs are shared; {overlap.likely_cause(sites.names, opened)}": few,
-        }
-        raise ColonnadeError(str(refusal) + "".join(cause for cause, applies in causes.items() if applies)) from None
-    first, *others = _holders(opened)
-    for other in others:
-        if kept[other].label_digest != kept[first].label_digest:
-            raise ColonnadeError(
-                f"the label {job.label!r} differs between sites {sites.names[first]} and "
-                f"{sites.names[other]} on their shared rows; make the copies agree, or keep only one"
+        yield
+    except ColonnadeError as error:
+        if not sentences:
+            raise
+        raise ColonnadeError(". ".join([str(error), *(each.removesuffix(".") for each in sentences)])) from None
+
+
+def _causes_of_few_rows(names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching) -> list[str]:
+    dropped = max(table.rows_without_label for table in opened)
+    causes = [f"{dropped} rows had no label"] if dropped else []
+    if job.population == SHARED and overlap.is_low(matching.rows, opened):
+        causes.append(f"Only {matching.rows} IDs are shared; {overlap.likely_cause(names, opened)}")
+    return causes
+
+
+def _knowing_too_little(
+    names: Sequence[str], opened: Sequence[pb.Opened], matching: Matching, order: Order
+) -> dict[int, str]:
+    """The partners with fewer training rows than their policies want, each with a sentence that says so."""
+    population, reasons = matching.population, {}
+    for site, known in enumerate(order.training):
+        if not known.all() and known.sum() < opened[site].min_rows:
+            few = f"fewer than {opened[site].min_rows} (min_rows) of the training rows"
+            rows = few if matching.known(site).any() else "none of the rows"
+            cause = overlap.likely_cause([names[population], names[site]], [opened[population], opened[site]])
+            reasons[site] = (
+                f"Site {names[site]} is left out, as it knows {rows} of {names[population]}. As for the IDs, {cause}."
             )
-    return shared, kept
+    return reasons
 
 
-def shared_rows(names: Sequence[str], opened: Sequence[pb.Opened]) -> tuple[int, list[bytes]]:
-    """The number of rows that all sites hold, and for each site a bitmap of them."""
-    shared, bitmaps = ids.intersect([table.id_hashes for table in opened])
-    if not shared:
-        raise ColonnadeError(
-            f"no ID is shared by all sites ({', '.join(names)}); {overlap.likely_cause(names, opened)}"
+def _notes(
+    names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching, order: Order
+) -> Iterator[str]:
+    for name, table in zip(names, opened, strict=True):
+        yield from (f"{name}.{column} is left out: it holds lists, structs or bytes." for column in table.unreadable)
+    population = matching.population
+    if job.population == SHARED and overlap.is_low(matching.rows, opened):
+        yield f"Only {matching.rows:,} IDs are shared; {overlap.likely_cause(names, opened)}."
+    for site in range(len(names)):
+        pair, common = [opened[population], opened[site]], int(matching.known(site).sum())
+        if common < matching.rows and overlap.is_low(common, pair):
+            cause = overlap.likely_cause([names[population], names[site]], pair)
+            yield f"Only {common:,} IDs are shared by {names[population]} and {names[site]}; {cause}."
+        if hidden := common - int(order.presence[site].sum()):
+            yield (
+                f"{count(hidden, 'row')} of {names[site]} count as absent, so that no few rows stand out by which "
+                "sites know them (min_count)."
+            )
+    if job.split and job.patterns:
+        yield f"{job.split} decides the holdout, so it is no feature in this job."
+    if order.kept.grouped_by:
+        yield (
+            f"Rows with the same {order.kept.grouped_by} are held out together, since that is the most varied column "
+            "of the key. Use --group or --date for another split."
         )
-    return shared, bitmaps
+    if order.unplaced:
+        fate = "are training rows" if job.date else "each count as a group of its own"
+        yield f"Rows with no value in {job.split} {fate}. There are {order.unplaced:,}."
 
 
 def _names_of_split(job: Job, site: str) -> set[str]:
@@ -129,25 +201,10 @@ def _owner_of_split(sites: Sites, job: Job, opened: Sequence[pb.Opened]) -> int:
     return owners[0]
 
 
-def _keep(sites: Sites, keeps: Sequence[pb.Keep], owner: int | None) -> list[pb.Kept]:
-    """A site that decides the row sets goes first, and seals them to the others."""
-    replies = {}
-    if owner is not None:
-        replies = sites.ask({owner: pb.Request(keep=keeps[owner])})
-        for name, sealed in replies[owner].kept.row_sets.sealed.items():
-            keeps[sites.names.index(name)].row_sets.sealed[sites.names[owner]] = sealed
-    replies |= sites.ask({site: pb.Request(keep=keep) for site, keep in enumerate(keeps) if site != owner})
-    return [replies[site].kept for site in range(len(sites))]
-
-
-def _holders(opened: Sequence[pb.Opened]) -> list[int]:
-    return [site for site, table in enumerate(opened) if table.holds_label]
-
-
-def coverage(names: Sequence[str], opened: Sequence[pb.Opened]) -> list[Coverage]:
+def coverage(names: Sequence[str], opened: Sequence[pb.Opened], known: Sequence[int]) -> list[Coverage]:
     return [
-        Coverage(name, t.rows, t.rows_without_id, t.rows_without_label, len(t.columns), t.holds_label)
-        for name, t in zip(names, opened, strict=True)
+        Coverage(name, t.rows, t.rows_without_id, t.rows_without_label, len(t.columns), t.holds_label, rows)
+        for name, t, rows in zip(names, opened, known, strict=True)
     ]
 
 
@@ -159,23 +216,3 @@ def agree_key(sites: Sites) -> None:
     sent = {name: reply.secrets.sealed for name, reply in zip(sites.names, replies, strict=True)}
     received = [{sender: sent[sender][name] for sender in sent if sender != name} for name in sites.names]
     sites.ask_each([pb.Request(agree=pb.Agree(secrets=pb.Envelopes(sealed=each))) for each in received])
-
-
-def _settle_labels(
-    sites: Sites, opened: Sequence[pb.Opened], kept: Sequence[pb.Kept], job: Job
-) -> dict[int, pb.LabelKind]:
-    """Pass on the sealed seed, and the sealed labels to the sites that lack them. Learn whether they are classes."""
-    holders = _holders(opened)
-    holder = max(holders, key=lambda site: opened[site].shares_label)
-    lacking = [name for site, name in enumerate(sites.names) if site not in holders]
-    envelopes = {}
-    if lacking:
-        reply = sites.ask({holder: pb.Request(share_labels=pb.ShareLabels(recipients=lacking))})[holder]
-        envelopes = {name: pb.Envelopes(sealed={sites.names[holder]: reply.labels.sealed[name]}) for name in lacking}
-    # Holders come first, so that a refusal names a site that has the column.
-    order = sorted(range(len(sites)), key=lambda site: site not in holders)
-    adoptions = {site: pb.AdoptLabels(labels=envelopes.get(sites.names[site]), classes=job.classes) for site in order}
-    for name, sealed in kept[holder].seed.sealed.items():
-        adoptions[sites.names.index(name)].seed.sealed[sites.names[holder]] = sealed
-    replies = sites.ask({site: pb.Request(adopt_labels=adoption) for site, adoption in adoptions.items()})
-    return {site: reply.label_kind for site, reply in replies.items()}

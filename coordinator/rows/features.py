@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from protocol import columns
@@ -29,6 +29,11 @@ class Feature:
         return replace(self, column=columns.spline_of(self.column))
 
     @property
+    def is_absence(self) -> bool:
+        """Whether it marks the rows that its site does not know."""
+        return self.name.endswith(f".{columns.ABSENCE}")
+
+    @property
     def is_spline(self) -> bool:
         return self.form == columns.SPLINE
 
@@ -43,7 +48,9 @@ class Features:
     Ties are broken in that order, so that results do not depend on which site holds which column.
     """
 
-    def __init__(self, sites: Sequence[str], offers: Sequence[Sequence[str]]) -> None:
+    def __init__(self, sites: Sequence[str], offers: Sequence[Sequence[str]], partial: Container[int] = ()) -> None:
+        """The `partial` sites lack some rows, so each has one more feature, its absence."""
+        offers = [[*names, columns.ABSENCE] if site in partial else names for site, names in enumerate(offers)]
         bare = {
             Feature(f"{sites[site]}.{name}", site, column): name
             for site, names in enumerate(offers)
@@ -59,6 +66,10 @@ class Features:
                 index[key].append(feature)
         if len(self._indexes[0]) < len(bare):
             raise ColonnadeError("two features have the same site.column name; take the dots out of the sites' names")
+
+    def absence(self, site: int) -> Feature | None:
+        """None if the site knows every training row."""
+        return next(iter(self._indexes[0].get(f"{self._sites[site]}.{columns.ABSENCE}", ())), None)
 
     def find(self, name: str) -> Feature | None:
         """A name such as income@4bit means the quantised column, unless a column has exactly that name."""

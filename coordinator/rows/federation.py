@@ -1,7 +1,10 @@
 """The state of a job once its rows are aligned, which ranking, training and selection all start from."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from coordinator.api.results import Alignment, Result
 from coordinator.rows.features import Feature, Features, by_site
@@ -22,6 +25,16 @@ class Federation:
     classes: bool
     editions: bytes
     """Changes if any site's file or policy does."""
+    population: int
+    """The site that supplies the label."""
+    labelled: Collection[int]
+    """The sites that hold the label for every row, and so compute their own statistics with it."""
+    presence: NDArray[np.bool_]
+    """By site and then by place, whether it knows each training row."""
+    label_caps: Mapping[int, int]
+    """For each site that lacks the label, the most model columns whose gradients it may see."""
+    split_owner: int | None = None
+    """The site whose column decides the holdout."""
     split: Container[str] = ()
     """The names, in lower case, of the column that decides the holdout."""
     clustering: Clustering = field(default_factory=Clustering)
@@ -29,6 +42,11 @@ class Federation:
     """What the analyst should know besides the result. Each phase may add to it."""
     modelled: dict[Feature, int] = field(default_factory=dict)
     """The model columns so far, which count against the sites' cap."""
+
+    @property
+    def known(self) -> list[int]:
+        """The number of training rows that each site knows."""
+        return np.count_nonzero(self.presence, axis=1).tolist()
 
     @property
     def summary(self) -> Result:

@@ -40,7 +40,9 @@ class Selector:
 
     def __init__(self, federation: Federation, job: Select | Run, budget: Budget) -> None:
         self._federation, self._job = federation, job
-        catalog = budget.catalog or [Variant(feature.name, {}) for feature in federation.features.offered]
+        catalog = budget.catalog or [
+            Variant(feature.name, {}) for feature in federation.features.offered if not feature.is_absence
+        ]
         catalog, self._at_sites = _look_up(catalog, federation.features)
         if budget.catalog is None or unlisted(BYTES, budget):
             catalog = with_cost(catalog, BYTES, self._storage(catalog))

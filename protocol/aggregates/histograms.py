@@ -32,17 +32,20 @@ def rounding_variance(step: float, sites: int) -> float:
     return sites * step**2 / 6
 
 
-def with_class(scores: Floats, step: float, positive: NDArray[np.bool_], party: PartyIndex) -> Integers:
-    """Return grid points with the class in the lowest bit, so that the totals give a histogram for each class.
-
-    Scores are rounded to the nearest point, since dithering would break the ties that the AUC must count as half.
-    """
-    return 2 * on_grid(scores, step, 0.5) + (positive & party.first)
+def with_class(points: Integers, positive: NDArray[np.bool_] | None) -> Integers:
+    """Put the class in the lowest bit. Only the site with the label passes it, so it is in the totals once."""
+    return 2 * points if positive is None else 2 * points + positive
 
 
 def by_class(totals: Integers) -> tuple[Integers, Integers]:
-    """Split the decoded totals into those of the negative rows and those of the positive rows."""
+    """Return the totals of the negative rows, and those of the positive rows."""
     return totals[totals & 1 == 0] >> 1, totals[totals & 1 == 1] >> 1
+
+
+def signs_and_margins(totals: Integers) -> tuple[Integers, Integers]:
+    """Return +1 or −1 for each row's class, and its total times that."""
+    signs = 2 * (totals & 1) - 1
+    return signs, signs * (totals >> 1)
 
 
 def encode(key: Key, party: PartyIndex, points: Integers) -> tuple[bytes, NDArray[np.uint32]]:

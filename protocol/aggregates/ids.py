@@ -1,11 +1,8 @@
 """Finds the rows that sites have in common, without revealing any ID (private set intersection).
 
-Each site sends its IDs hashed under the session key, and sorted by hash. The decoder learns how many IDs each group of
-sites has in common. It lacks the key, so it cannot test a guessed ID.
+Each site sends its IDs hashed under the session key, and sorted by hash. The decoder learns which sites hold each
+nameless row. It lacks the key, so it cannot test a guessed ID.
 """
-
-from collections.abc import Sequence
-from functools import reduce
 
 import numba
 import numpy as np
@@ -32,15 +29,17 @@ def encode(key: Key, ids: pa.Array) -> tuple[bytes, NDArray[np.intp]]:
     return hashes.take(order, axis=0).tobytes(), order
 
 
-def intersect(encoded: Sequence[bytes]) -> tuple[int, list[bytes]]:
-    """Return the number of IDs that all sites hold, and for each site a bitmap of those IDs among its hashes."""
-    sites = [unpack(hashes, np.uint64, -1, 2) for hashes in encoded]
-    shared = reduce(lambda found, hashes: found.compress(_among(found, hashes), axis=0), sites)
-    return len(shared), [np.packbits(_among(hashes, shared)).tobytes() for hashes in sites]
+def count(encoded: bytes) -> int:
+    return len(encoded) // _BLOCK
+
+
+def positions(encoded: bytes, other: bytes) -> NDArray[np.intp]:
+    """For each of one site's hashes, its position among another site's, or −1 if that site lacks it."""
+    return _positions(unpack(encoded, np.uint64, count(encoded), 2), unpack(other, np.uint64, count(other), 2))
 
 
 def chosen(bitmap: bytes, order: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Return the positions in `ids` that a bitmap from `intersect` marks."""
+    """Return the positions in `ids` that a bitmap of the sorted hashes marks."""
     if len(bitmap) != (len(order) + 7) // 8:
         raise ColonnadeError("the list of shared rows does not match the site's IDs")
     return order[np.unpackbits(unpack(bitmap, np.uint8), count=len(order)).view(bool)]
@@ -52,15 +51,15 @@ def uniform(purpose: str, ids: pa.Array) -> Floats:
     return (words >> 11) / 2.0**53
 
 
-@numba.njit(f"boolean[::1]({_HASHES}, {_HASHES})", nogil=True, cache=True)
-def _among(hashes: Ring, others: Ring) -> NDArray[np.bool_]:
-    """Mark which of `hashes` are in `others`. Both are sorted, and each hash is a row of two words."""
-    found, j = np.zeros(len(hashes), np.bool_), 0
+@numba.njit(f"intp[::1]({_HASHES}, {_HASHES})", nogil=True, cache=True)
+def _positions(hashes: Ring, others: Ring) -> NDArray[np.intp]:
+    """A merge join. Both are sorted, and each hash is a row of two words."""
+    found, j = np.empty(len(hashes), np.intp), 0
     for i in range(len(hashes)):
         own = hashes[i, 0], hashes[i, 1]
         while j < len(others) and (others[j, 0], others[j, 1]) < own:
             j += 1
-        found[i] = j < len(others) and (others[j, 0], others[j, 1]) == own
+        found[i] = j if j < len(others) and (others[j, 0], others[j, 1]) == own else -1
     return found
 
 

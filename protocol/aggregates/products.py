@@ -22,17 +22,26 @@ _CELLS_PER_UPLOAD = 1 << 18
 
 @dataclass(frozen=True)
 class Layout:
-    """The shape of the pooled matrix, which no party holds. It has each site's model columns, in roster order."""
+    """The shape of the pooled matrix, which no party holds. It has each site's model columns, in roster order.
+
+    The targets come last. The site with the label encodes them as if they were one more site's columns.
+    """
 
     rows: int
     widths: tuple[int, ...]
+    targets: int = 0
+
+    @property
+    def parties(self) -> tuple[int, ...]:
+        """The widths of the sites, and then of any targets."""
+        return (*self.widths, self.targets) if self.targets else self.widths
 
     @property
     def chunks(self) -> list[slice]:
-        return slices(self.rows, max(256, _CELLS_PER_UPLOAD // max(1, *self.widths)))
+        return slices(self.rows, max(256, _CELLS_PER_UPLOAD // max(1, *self.parties)))
 
     def columns(self, site: int) -> slice:
-        return slice(sum(self.widths[:site]), sum(self.widths[: site + 1]))
+        return slice(sum(self.parties[:site]), sum(self.parties[: site + 1]))
 
     def spans(self, columns: Collection[int]) -> Iterator[tuple[int, slice, slice]]:
         """For each site that has some of `columns`, yield the site and a contiguous range that covers them.
@@ -47,15 +56,14 @@ class Layout:
 
 
 class Encoder:
-    """A site's encoder. Each row of the arrays `columns` and `targets` is one standardised vector."""
+    """A site's encoder. Each row of the array `columns` is one standardised vector."""
 
-    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, targets: Floats, buffer: Ring) -> None:
+    def __init__(self, key: Key, layout: Layout, site: int, columns: Floats, buffer: Ring) -> None:
         """`buffer` receives the masked columns, and must have one word for each cell of `columns`."""
         self.layout = layout
         self.site = site
         self._key = key
         self._chunks = layout.chunks
-        self._targets = ring.quantise(targets, layout.rows)
         width = len(columns)
         self.uploads = [
             buffer[rows.start * width : rows.stop * width].reshape(width, rows.stop - rows.start)
@@ -72,28 +80,23 @@ class Encoder:
     def mask(self, site: int, chunk: int, span: slice = slice(None)) -> Ring:
         """Return one chunk of the mask for a site's columns: for all of them, or for one of the layout's `spans`."""
         rows = self._chunks[chunk].stop - self._chunks[chunk].start
-        start, stop, _ = span.indices(self.layout.widths[site])
+        start, stop, _ = span.indices(self.layout.parties[site])
         return self._key.derive("columns", site, chunk).stream(np.uint64, stop - start, rows, block=start * rows // 2)
 
     def products(self) -> pb.Products:
-        site, widths = self.site, self.layout.widths
+        site, widths = self.site, self.layout.parties
         blocks = [self._correction_mask(other) for other in range(len(widths))]
-        with_targets = np.zeros((widths[site], len(self._targets)), np.uint64)
         for chunk, masked in enumerate(self.uploads):
             plain = masked - self.mask(site, chunk)
-            with_targets += ring.multiply(plain, self._targets[:, self._chunks[chunk]])
             for other, block in enumerate(blocks):
                 partner = plain if other == site else self.mask(other, chunk)
                 block += ring.multiply(masked if other > site else plain, partner)
-        squares = (self._targets * self._targets).sum(axis=1).tobytes()
-        return pb.Products(
-            targets=with_targets.tobytes(), blocks=[block.tobytes() for block in blocks], squares=squares
-        )
+        return pb.Products(blocks=[block.tobytes() for block in blocks])
 
     def _correction_mask(self, other: int) -> Ring:
         """Return T for the earlier site of the two, −Tᵀ for the later, and zeros for a site's own block."""
         early, late = sorted((self.site, other))
-        shape = self.layout.widths[early], self.layout.widths[late]
+        shape = self.layout.parties[early], self.layout.parties[late]
         if early == late:
             return np.zeros(shape, np.uint64)
         mask = self._key.derive("corrections", early, late).stream(np.uint64, *shape)
@@ -102,13 +105,8 @@ class Encoder:
 
 def own_gram(products: pb.Products, layout: Layout, site: int) -> Floats:
     """Return XᵀX / rows for one site's own columns, which is sent without a mask."""
-    width = layout.widths[site]
+    width = layout.parties[site]
     return ring.mean_products(unpack(products.blocks[site], np.uint64, width, width))
-
-
-def squares(products: pb.Products) -> Floats:
-    """Return YᵀY / rows for each target. Rounding moves it from 1, which matters to a near-perfect fit's residual."""
-    return ring.mean_products(unpack(products.squares, np.uint64))
 
 
 class Decoder:
@@ -117,33 +115,31 @@ class Decoder:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._masked = {
-            (early, late): np.zeros((layout.widths[early], layout.widths[late]), np.uint64)
-            for early, late in combinations(range(len(layout.widths)), 2)
+            (early, late): np.zeros((layout.parties[early], layout.parties[late]), np.uint64)
+            for early, late in combinations(range(len(layout.parties)), 2)
         }
 
     def add(self, rows: slice, uploads: Sequence[bytes]) -> list[Ring]:
         """Take in every site's upload for one chunk, and return them as arrays."""
         masked = [
             unpack(upload, np.uint64, width, rows.stop - rows.start)
-            for upload, width in zip(uploads, self._layout.widths, strict=True)
+            for upload, width in zip(uploads, self._layout.parties, strict=True)
         ]
         for (early, late), block in self._masked.items():
             block += ring.multiply(masked[early], masked[late])
         return masked
 
-    def finish(self, products: Sequence[pb.Products], targets: int) -> tuple[Floats, Floats]:
-        """Return XᵀX / rows and XᵀY / rows for the pooled columns X and the targets Y."""
+    def finish(self, products: Sequence[pb.Products]) -> Floats:
+        """Return XᵀX / rows for the pooled columns X, which include any targets."""
         layout = self._layout
-        gram = np.empty((sum(layout.widths),) * 2)
-        with_targets = np.empty((len(gram), targets))
+        gram = np.empty((sum(layout.parties),) * 2)
         for site, reply in enumerate(products):
             own = layout.columns(site)
             gram[own, own] = own_gram(reply, layout, site)
-            with_targets[own] = ring.mean_products(unpack(reply.targets, np.uint64, layout.widths[site], targets))
         for (early, late), masked in self._masked.items():
             first = unpack(products[early].blocks[late], np.uint64, *masked.shape)
             second = unpack(products[late].blocks[early], np.uint64, *masked.T.shape)
             block = ring.mean_products(masked - first - second.T)
             gram[layout.columns(early), layout.columns(late)] = block
             gram[layout.columns(late), layout.columns(early)] = block.T
-        return gram, with_targets
+        return gram

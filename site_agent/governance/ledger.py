@@ -64,7 +64,7 @@ class Ledger:
         earlier = map(self._row_sets, allowed)
         return rules.approve_refreshes and all(e and sets.expected_distance(e) >= rules.min_rows for e in earlier)
 
-    def admit_rows(self, sets: RowSets, rules: Rules, label: str) -> None:
+    def admit_rows(self, sets: RowSets, counts: Sequence[int], rules: Rules, label: str) -> None:
         """All but the first row sets need approval, since two exact answers can differ by one person."""
         split = Split.of(sets)
         with self._editing() as entries:
@@ -78,7 +78,7 @@ class Ledger:
                 )
             )
             if free:
-                rules.check_row_sets(sets.counts, sets.holdout, sets.rule)
+                rules.check_row_sets(counts, sets.holdout, sets.rule)
             if not self._file(split).exists():
                 vectors = [sets.draws.astype("<f8"), *([] if sets.given is None else [sets.given])]
                 storage.save(self._file(split), StoredRows(*(base64.b64encode(each.data).decode() for each in vectors)))
@@ -145,15 +145,29 @@ class Ledger:
         with self._editing() as entries:
             entries.modelled[Split.of(sets).key] = dict(columns)
 
-    def admit_columns(self, features: Mapping[tuple[str, bytes], int], rules: Rules, training_rows: int) -> None:
-        """`features` has widths by name and tag. Under an old name, new values are a new column."""
+    def admit_columns(
+        self, features: Mapping[tuple[str, bytes], int], rules: Rules, training_rows: int, label_caps: Mapping[str, int]
+    ) -> None:
+        """`features` has widths by name and tag. Under an old name, new values are a new column.
+
+        `label_caps` has the most columns of each site that lacks this site's label.
+        """
         with self._editing() as entries:
             asked = {f"{name} {tag.hex()}": width for (name, tag), width in features.items()}
             counted = entries.columns | {key: max(width, entries.columns.get(key, 0)) for key, width in asked.items()}
-            if excess := rules.excess([(key.rpartition(" ")[0], n) for key, n in counted.items()], training_rows):
+            excess = rules.excess([(key.rpartition(" ")[0], n) for key, n in counted.items()], training_rows)
+            for site, cap in label_caps.items():
+                total, before = (
+                    sum(n for key, n in each.items() if key.startswith(f"{site}."))
+                    for each in (counted, entries.columns)
+                )
+                if total > max(cap, before):
+                    excess = excess or f"{total} model columns at {site}, which lacks the label and may have {cap}"
+            if excess:
                 request = (
                     f"Reset the count of model columns, now {sum(entries.columns.values())}. The job would make it "
-                    f"{excess}. After a reset, a site with many columns could in time solve for one of yours."
+                    f"{excess}. After a reset, a site with many columns could in time solve for one of yours, "
+                    "or for your label."
                 )
                 self._queue(entries, None, request)
                 raise ColonnadeError(

@@ -27,8 +27,6 @@ class Rules:
 
     With fewer rows, a site could solve for another site's columns.
     """
-    share_labels: bool = True
-    """Whether the label may be sent to sites that do not hold it."""
     approve_refreshes: bool = False
     """Whether a deployed site accepts new rows or values without approval, if at least `min_rows` rows differ."""
 
@@ -41,8 +39,7 @@ class Rules:
             if count < self.min_rows:
                 raise ColonnadeError(
                     f"too few rows: the policy wants {self.min_rows} {pb.RowSet.Name(row_set).lower()} rows "
-                    f"(min_rows), and {rule} leaves fewer of the {sum(counts)} shared ones; "
-                    + _how_to_get_rows(holdout, rule)
+                    f"(min_rows), and {rule} leaves fewer of the {sum(counts)} rows; " + _how_to_get_rows(holdout, rule)
                 )
 
     def column_cap(self, training_rows: int) -> int:
@@ -114,10 +111,6 @@ class Policy(SiteConfig):
             raise ColonnadeError(
                 f"the policy does not permit {label!r} as a label (labels); check --label, or ask the site's operator"
             )
-
-    def check_label_sharing(self) -> None:
-        if not self.rules.share_labels:
-            raise ColonnadeError("the policy keeps the label from sites that lack it (share_labels)")
 
     def offered(self, columns: Sequence[str]) -> list[str]:
         return matching(self.columns, columns)

@@ -16,13 +16,13 @@ Settings = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def read_policy(file: str | os.PathLike[str]) -> Policy:
-    """Read a deployed site's policy. The site offers only the columns named there, and by default shares no label."""
+    """Read a deployed site's policy. The site offers only the columns named there."""
     from protocol.host.schema import validate
     from site_agent.governance.policy_schema import DeployedKeys
 
     # The folder is resolved so that a site has the same `edition` from whichever directory it is started.
     folder, title = Path(file).parent.resolve(), f"the policy {file}"
-    keys = validate(DeployedKeys, read_toml(Path(file), title), title)
+    keys = validate(DeployedKeys, _current(read_toml(Path(file), title), title), title)
     if not keys["labels"]:
         raise ColonnadeError(f"{title} permits no label, so no job could run; name one, even if other sites hold it")
     state = folder / keys.get("state", f"{Path(file).stem}.state")
@@ -38,7 +38,7 @@ def read_policy(file: str | os.PathLike[str]) -> Policy:
         scratch=state / "scratch",
         cluster=keys.get("cluster"),
     )
-    return with_keys(policy, {"share_labels": False, **keys})
+    return with_keys(policy, keys)
 
 
 def simulation_keys(policy: Settings | None, site: str = "", sites: Collection[str] | None = None) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def simulation_keys(policy: Settings | None, site: str = "", sites: Collection[s
 
     title = "the policy" if isinstance(policy, Mapping) else f"the policy {policy}"
     given = policy if isinstance(policy, Mapping) else read_toml(Path(policy), title)
-    keys: dict[str, Any] = dict(validate(SimulationKeys, given, title))
+    keys: dict[str, Any] = dict(validate(SimulationKeys, _current(given, title), title))
     sections = keys.pop("sites", {})
     if sites is not None and (unknown := [name for name in sections if not _sites_named(name, sites)]):
         raise ColonnadeError(
@@ -90,6 +90,16 @@ def overridden(parsing: ParseOptions, header: Sequence[str], **options: Any) -> 
 def id_of(columns: str | int | Sequence[str | int]) -> str:
     """Return one or more ID columns in the form of `Policy.id`."""
     return str(columns) if isinstance(columns, str | int) else ",".join(map(str, columns))
+
+
+def _current(keys: Mapping[str, Any], title: str) -> Mapping[str, Any]:
+    """Refuse the key of 0.1.0 that has gone, with the upgrade step."""
+    sections = keys["sites"].values() if isinstance(keys.get("sites"), Mapping) else ()
+    if any(isinstance(each, Mapping) and "share_labels" in each for each in (keys, *sections)):
+        raise ColonnadeError(
+            f"{title} has the key share_labels, but a label now never leaves its site; delete that line"
+        )
+    return keys
 
 
 def _fields_of(kind: type[Rules | ParseOptions], keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,7 +35,6 @@ class RuleKeys(TypedDict, total=False):
     min_rows: Count
     min_count: Count
     rows_per_column: Count
-    share_labels: Switch
     approve_refreshes: Switch
 
 

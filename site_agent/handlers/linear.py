@@ -1,7 +1,6 @@
 """The requests that fit linear models: building the design matrix, its cross products, the solver's steps, storing."""
 
 from protocol import messages_pb2 as pb
-from protocol.aggregates import ids
 from site_agent.handlers.handler import About, about_listed_columns, handles
 from site_agent.linear.design import own_features
 from site_agent.linear.models import ModelStore, StoredModel
@@ -13,7 +12,7 @@ def _about_the_design(session: Session, body: object) -> About:
     return About(session.modelled, label=True)
 
 
-def _about_the_screening(session: Session, body: pb.Screen | pb.Compare | pb.Omit) -> About:
+def _about_the_screening(session: Session, body: object) -> About:
     """The columns of earlier requests are screened again beside the new ones."""
     features = own_features(body.features, session.party) if isinstance(body, pb.Screen) else session.modelled
     return About(
@@ -32,9 +31,17 @@ def screen(session: Session, request: pb.Request) -> pb.Reply:
     return pb.Reply(screened=reached(session.builder).screen(request.screen, session.key_for(request.operation)))
 
 
+@handles("count_agreements", Stage.COMPUTE, _about_the_screening)
+def count_agreements(session: Session, request: pb.Request) -> pb.Reply:
+    key = session.key_for(request.operation)
+    return pb.Reply(agreements=reached(session.builder).vectors.agreements(request.count_agreements, key))
+
+
 @handles("compare", Stage.COMPUTE, _about_the_screening)
 def compare(session: Session, request: pb.Request) -> pb.Reply:
-    return pb.Reply(compared=reached(session.builder).compare(request.compare, session.key_for(request.operation)))
+    return pb.Reply(
+        compared=reached(session.builder).vectors.compare(request.compare, session.key_for(request.operation))
+    )
 
 
 @handles("omit", Stage.COMPUTE, _about_the_screening)
@@ -45,13 +52,14 @@ def omit(session: Session, request: pb.Request) -> pb.Reply:
 @handles("encode", Stage.COMPUTE, lambda session, body: About(own_features(body.features, session.party), label=True))
 def encode(session: Session, request: pb.Request) -> pb.Reply:
     design = reached(session.builder).encode(request.encode)
-    dither = ids.uniform(f"rounding at {session.identity.name}", design.ids)
-    session.trainer = Trainer(design, dither, session.party, session.key_for(request.operation), session.policy.scratch)
+    session.trainer = Trainer(
+        design, reached(session.seed), session.party, session.key_for(request.operation), session.policy.scratch
+    )
     session.modelled = list(design.encodings)
     return pb.Reply(encoded=design.summary)
 
 
-@handles("upload", Stage.COMPUTE, lambda session, body: About(session.modelled))
+@handles("upload", Stage.COMPUTE, lambda session, body: About(session.modelled, label=session.is_population))
 def upload(session: Session, request: pb.Request) -> pb.Reply:
     return pb.Reply(uploaded=reached(session.trainer).upload(request.upload))
 

@@ -12,11 +12,11 @@ def recall(session: Session, request: pb.Request) -> pb.Reply:
     session.stage = Stage.CLOSE
     model = ModelStore(session.policy.models).get(request.recall.model)
     if session.identity.name not in model.sites:
-        return pb.Reply(recalled=pb.Recalled(sites=model.sites))
+        return pb.Reply(recalled=pb.Recalled(sites=model.sites, population=model.population))
     session.scorer = Scorer(model, session.identity.name, session.policy, session.recipient)
     rows = session.scorer.open(request.recall, session.ledger, session.key_for("ids"))
     session.stage = Stage.PREDICT
-    return pb.Reply(recalled=pb.Recalled(sites=model.sites, rows=rows))
+    return pb.Reply(recalled=pb.Recalled(sites=model.sites, population=model.population, rows=rows))
 
 
 @handles("predict", Stage.PREDICT, lambda session, body: About(others=session.scorer.columns if session.scorer else []))

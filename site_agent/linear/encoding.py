@@ -95,6 +95,13 @@ class Encoding:
         shapes = [shape for shape in shapes if not shape[1] or rules.varies_enough(splines.term(present, shape[1]))]
         return replace(blank, fill=Scaling.fit(pulled).mean)._fitted(training, shapes)
 
+    def rescaled(self, factor: float) -> "Encoding":
+        """With each term's scale multiplied by `factor`."""
+        terms = (
+            replace(term, scaling=replace(term.scaling, spread=term.scaling.spread * factor)) for term in self.terms
+        )
+        return replace(self, terms=tuple(terms))
+
     def within_bounds(self, values: Floats) -> Floats:
         return values if self.bounds == (None, None) else np.clip(values.astype(np.float64), *self.bounds)
 

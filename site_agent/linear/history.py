@@ -6,7 +6,7 @@ from protocol import columns as forms
 from site_agent.governance.entries import Modelled
 from site_agent.governance.ledger import Ledger
 from site_agent.linear.encoding import Ranks
-from site_agent.rows.alignment import Cohort
+from site_agent.rows.cohort import Cohort
 
 
 class History:

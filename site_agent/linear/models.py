@@ -17,7 +17,7 @@ from site_agent.governance.policy import Rules
 from site_agent.linear.design import Design
 from site_agent.linear.encoding import Encoding
 from site_agent.reading.cells import Text, format_of
-from site_agent.rows.alignment import Cohort
+from site_agent.rows.cohort import Cohort
 from site_agent.rows.variants import Rounding, rounding_of
 
 _NAME = re.compile("[0-9a-f]{12}")
@@ -32,6 +32,8 @@ class StoredFeature:
     decimal: str | None = None
     day_first: bool | None = None
     """With the decimal mark, it settles what a few new cells leave open."""
+    absence: bool = False
+    """It is no column of the table, but marks the rows that the site does not know."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class StoredModel:
     family: Literal["linear"]
     name: str
     sites: list[str]
+    population: str | None
+    """The site whose rows it scores. None stands for the rows that all its sites share."""
     label: str
     classes: list[str]
     loss: str
@@ -53,8 +57,9 @@ class StoredModel:
     @staticmethod
     def upgrade(plain: dict[str, Any]) -> None:
         """From format 1, which did not record whether a category was really called "other"."""
-        plain.update(family="linear", loss="logistic" if plain.pop("logistic") else "squared")
-        for encoding in (feature["encoding"] for feature in plain["features"]):
+        plain.update(family="linear", population=None, loss="logistic" if plain.pop("logistic") else "squared")
+        for feature in plain["features"]:
+            feature["absence"], encoding = False, feature["encoding"]
             encoding["bounds"] = None, None
             if encoding["categories"]:
                 encoding["categories"]["has_other"] = True
@@ -65,14 +70,10 @@ class StoredModel:
         width = sum(len(feature.encoding.terms) for feature in features)
         coefficients = [unpack(target.coefficients, np.float64, width).tolist() for target in request.targets]
         intercepts = [target.intercept for target in request.targets]
-        if len(intercepts) != len(design.targets) or not np.isfinite(np.append(coefficients, intercepts)).all():
+        if len(intercepts) != design.layout.targets or not np.isfinite(np.append(coefficients, intercepts)).all():
             raise ColonnadeError("a model to store does not match the job's targets")
-        classes = [target.level for target in design.summary.targets if target.HasField("level")]
-        if len(classes) == 1:
-            lowest = float(cohort.labels.values[cohort.rows.of(pb.TRAINING)].min())
-            classes.insert(0, cohort.labels.class_name(lowest))
-        about = request.name, list(request.sites), cohort.label, classes, design.loss.name, request.exponent
-        return cls("linear", *about, features, intercepts, coefficients)
+        about = request.name, list(request.sites), request.population or None, cohort.label, list(request.classes)
+        return cls("linear", *about, design.loss.name, request.exponent, features, intercepts, coefficients)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class ModelStore:
 
 def _feature(number: int, design: Design, cohort: Cohort, rules: Rules) -> StoredFeature:
     encoding, rows, rounding = design.encodings[number], cohort.rows.offer, None
+    if number == rows.absence:
+        return StoredFeature(columns.ABSENCE, encoding, absence=True)
     name = rows.names[columns.parts_of(number)[0]]
     if (bits := columns.bits_of(number)) and not isinstance(whole := rows.table.read([name])[0], Text):
         rounding, _ = rounding_of(whole, rows.training, bits, rules.min_count)

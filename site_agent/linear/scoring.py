@@ -17,7 +17,7 @@ from site_agent.governance.policy import Policy
 from site_agent.linear.models import ModelStore, StoredFeature, StoredModel
 from site_agent.reading.cells import Column, Text, format_of, is_missing, parse
 from site_agent.reading.words import nullify_missing
-from site_agent.rows.alignment import HashedIds, open_data
+from site_agent.rows.alignment import HashedIds, open_data, places_of
 
 
 class Scorer:
@@ -25,7 +25,7 @@ class Scorer:
 
     def __init__(self, model: StoredModel, site: str, policy: Policy, recipient: bytes) -> None:
         self._model, self._site, self._policy, self._recipient = model, site, policy, recipient
-        self.columns = list(dict.fromkeys(feature.column for feature in model.features))
+        self.columns = list(dict.fromkeys(feature.column for feature in model.features if not feature.absence))
 
     def open(self, request: pb.Recall, ledger: Ledger | None, key: Key) -> pb.Opened:
         model, policy = self._model, self._policy
@@ -46,16 +46,28 @@ class Scorer:
         return self._hashed_ids.summary
 
     def predict(self, request: pb.Predict, key: Key) -> bytes:
-        model, (positions, ids) = self._model, self._hashed_ids.keep(request.shared)
-        if len(ids) * len(model.intercepts) > predictions.MAX_SCORES:
+        model, (positions, ids, ranks) = self._model, self._hashed_ids.keep(request.shared)
+        if request.rows * len(model.intercepts) > predictions.MAX_SCORES:
             raise ColonnadeError(f"rows times classes are above the limit of {predictions.MAX_SCORES:,}; score fewer")
-        scores = np.repeat(np.array(model.intercepts)[:, None], len(ids), axis=1)
-        weights, counts = iter(np.transpose(model.coefficients)), {}
+        places, leads = (
+            places_of(request.places, ranks, request.rows),
+            self._site == (model.population or model.sites[0]),
+        )
+        if len(places) < request.rows and (leads or not model.population):
+            raise ColonnadeError("the coordinator asked to score rows that the model's population lacks")
+        # A row that the site does not know takes the mean of each column, which adds nothing to its score.
+        scores = np.repeat(np.array(model.intercepts)[:, None], request.rows, axis=1)
+        own, weights, counts = np.zeros((len(scores), len(places))), iter(np.transpose(model.coefficients)), {}
         for feature in model.features:
+            if feature.absence:
+                absent = np.ones(request.rows)
+                absent[places] = 0
+                scores += next(weights)[:, None] * next(feature.encoding.apply(absent))
+                continue
             column = self._read(feature, positions)
             for values in feature.encoding.apply(column):
-                scores += next(weights)[:, None] * values
-                if abs(values).max() >= scaling.FURTHEST or abs(scores).max() >= predictions.FURTHEST:
+                own += next(weights)[:, None] * values
+                if abs(values).max(initial=0) >= scaling.FURTHEST or abs(own).max(initial=0) >= predictions.FURTHEST:
                     raise ColonnadeError(
                         f"column {feature.column!r} has values too far beyond its training rows to score; "
                         "if they stand for a missing value, leave them empty"
@@ -63,14 +75,15 @@ class Scorer:
             categories = feature.encoding.categories
             unseen = categories.unseen(column) if categories and isinstance(column, Text) else 0
             counts[f"{self._site}.{feature.column}"] = int(is_missing(column).sum()), unseen
+        scores[:, places] += own
         if len(ids) < self._policy.rules.min_rows and counts:  # By feature, they would describe those few rows.
             missing, unseen = map(sum, zip(*counts.values(), strict=True))
             counts = {self._site: (missing, unseen)}
 
         party, part = PartyIndex(model.sites.index(self._site), len(model.sites)), pb.Part()
-        if party.first:
+        if leads:
             part = pb.Part(label=model.label, classes=model.classes, loss=model.loss, exponent=model.exponent)
-            part.ids = predictions.pack_ids(ids)
+            part.ids = predictions.pack_ids(ids.take(np.argsort(places)))
             part.id_columns.extend(
                 [self._policy.id] if self._table.find(self._policy.id) else self._policy.id.split(",")
             )
@@ -108,12 +121,13 @@ class Scorer:
         others = [site for site in model.sites if site != self._site]
         company = f"Each score also holds a part from {', '.join(others)}" if others else "No other site has a part"
         weights = iter(np.abs(model.coefficients).max(axis=0) if model.features else ())
-        largest = dict.fromkeys(self.columns, 0.0)
+        largest = dict.fromkeys((feature.column for feature in model.features), 0.0)
         for feature in model.features:
             largest[feature.column] = max(largest[feature.column], *(next(weights) for _ in feature.encoding.terms))
         columns = ", ".join(f"{name} ({weight:.2g})" for name, weight in largest.items()) or "none"
         return (
             f"It predicts {model.label!r}. Your columns in it, with their largest weights: {columns}. {company}. "
-            "The analyst gets the IDs too, for any rows that you offer from now on. Where one column carries most of "
+            "The analyst gets the IDs too, for any rows that you offer from now on, and can often tell from a score "
+            "whether you know that person. Where one column carries most of "
             "the weight, or the analyst has the others or a model much like this one, the scores show that column."
         )

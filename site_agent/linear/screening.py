@@ -15,7 +15,6 @@ from optimizer.linear import leverage
 from optimizer.linear.leverage import DominantRow
 from protocol import columns as forms
 from protocol import messages_pb2 as pb
-from protocol.aggregates import fingerprints
 from protocol.arrays import Floats, Indices
 from protocol.host.cores import on_every_core
 from site_agent import scratch
@@ -33,7 +32,7 @@ Reader = Callable[[Sequence[int]], Iterator[list[tuple[int, Column]]]]
 
 @dataclass(frozen=True)
 class ScreenedLabel:
-    """Standardised, one in each row, on the training rows."""
+    """The standardised targets on the training rows, one in each row. A site without the label has none."""
 
     values: Floats
     ranks: Ranks
@@ -53,11 +52,11 @@ class Screening:
         rows: int,
         rules: Rules,
         folder: Path | None,
-        hasher: fingerprints.Encoder | None,
+        head: int,
     ) -> None:
-        """`rows` counts the held-out ones too."""
+        """`rows` counts the site's held-out rows too. The first `head` rows are kept at hand for `values_of`."""
         self.encodings, self.label_ranks = dict(encodings), label.ranks
-        self._label, self._read, self._rules, self._hasher = label, read, rules, hasher
+        self._label, self._read, self._rules, self._head = label, read, rules, head
         self._training = label.values.shape[1]
         self._slots = [(number, term.key) for number, encoding in encodings.items() for term in encoding.terms]
         self._slot = {slot: position for position, slot in enumerate(self._slots)}
@@ -65,7 +64,7 @@ class Screening:
         self._settled = {forms.base_of(number): each.ranks for number, each in earlier.items()}
         self._ranks = dict(self._settled)
         self._fixed = [number in earlier and key in earlier[number].terms for number, key in self._slots]
-        self._fingerprints: dict[tuple[int, bool], bytes] = {}
+        self._heads: dict[tuple[int, bool], Floats] = {}
         self._matrix = scratch.matrix(folder, np.float64, len(self._owners), rows)
         self._matrix[len(self._slots) :, : self._training] = label.values
         self._fill(list(encodings))
@@ -82,9 +81,9 @@ class Screening:
     def hide_dominant_rows(self, preferences: Mapping[int, int]) -> None:
         """Winsorise outliers where that is enough, and otherwise drop a column: of equals, the last in `preferences`.
 
-        It stops early if the label must be winsorised, since every site has to do that alike.
+        It stops early if the label must be winsorised, since the caller must then build the targets again.
         """
-        if self._rules.min_count == 1:
+        if self._rules.min_count == 1 or not len(self._matrix):
             return
         places = np.array([preferences.get(number, 0) for number, _ in self._slots] + [0] * len(self._label.values))
         beyond_help: set[int] | None = None
@@ -108,21 +107,22 @@ class Screening:
 
     def summary(self) -> pb.Screened:
         winsorised = [number for number in self.encodings if self.ranks_of(number) != UNCHANGED]
-        reply, hashes = pb.Screened(winsorised=winsorised, label_ranks=self.label_ranks), []
+        reply = pb.Screened(winsorised=winsorised)
         for slot, (number, _) in self._live.items():
             for original in (False, True) if number in winsorised else (False,):
                 reply.terms.add(number=slot, column=number, fixed=self._fixed[slot], original=original)
-                hashes.append(self._fingerprints.get((slot, original), b""))
-        reply.fingerprints = b"".join(hashes)
         return reply
 
-    def values_of(self, terms: Sequence[pb.Screened.Term]) -> list[Floats]:
-        """These model columns on the training rows, in their own units."""
+    def values_of(self, terms: Sequence[pb.Screened.Term], rows: slice) -> list[Floats]:
+        """These model columns on some training rows, in their own units."""
         live, wanted, found = self._live, [(term.number, term.original) for term in terms], {}
+        if rows.stop <= self._head:
+            return [self._heads[view][rows] for view in wanted]
+        needed = set(wanted)
         for portion in self._read(list(dict.fromkeys(live[slot][0] for slot, _ in wanted))):
             for number, column in portion:
-                views = self._views(number, self.encodings[number], column)
-                found.update({view: values for view, values in views if view in wanted})
+                views = self._views(number, self.encodings[number], column[rows])
+                found.update({view: values for view, values in views if view in needed})
         return [found[view] for view in wanted]
 
     def compacted(self, width: int) -> Floats:
@@ -141,7 +141,7 @@ class Screening:
         if self.ranks_of(number) != UNCHANGED:
             versions[True] = replace(encoding, bounds=(None, None))
         for original, version in versions.items():
-            for term, values in zip(version.terms, version.unscaled(column[: self._training]), strict=True):
+            for term, values in zip(version.terms, version.unscaled(column), strict=True):
                 yield (self._slot[number, term.key], original), values
 
     def _free(self) -> NDArray[np.bool_]:
@@ -227,9 +227,7 @@ class Screening:
                 self._matrix[[self._slot[number, term.key] for term in before.terms]] = 0
             for term, values in zip(encoding.terms, encoding.unscaled(column), strict=True):
                 term.scaling.apply(values, self._matrix[self._slot[number, term.key]])
-            if self._hasher:
-                for view, values in self._views(number, encoding, column):
-                    self._fingerprints[view] = self._hasher.fingerprint(values)
+            self._heads.update(self._views(number, encoding, column[np.arange(self._head)]))
             return encoding
 
         for portion in self._read(numbers):

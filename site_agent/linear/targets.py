@@ -1,4 +1,4 @@
-"""Turns the label into the vectors that models are fitted to. Every site must come to the same ones."""
+"""Turns the label into the vectors that models are fitted to."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from optimizer.linear.scaling import Scaling
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy import Rules
 from site_agent.linear.encoding import UNCHANGED, Ranks, Term, bounds_of
-from site_agent.rows.alignment import Cohort
+from site_agent.rows.cohort import Cohort
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Targets:
     @classmethod
     def of(cls, cohort: Cohort, order: Indices, by_class: bool, min_count: int, ranks: Ranks = UNCHANGED) -> "Targets":
         """`order` lists the rows, training rows first. Only those are changed, so scores use the true label."""
+        assert cohort.labels
         label, training_rows = cohort.labels.values[order], cohort.rows.sets.counts[0]
         training = label[:training_rows]
         if by_class and not cohort.classes:
@@ -51,6 +52,10 @@ class Targets:
         terms = [Term(Scaling.fit(values[:training_rows]), name) for name, values in vectors.items()]
         standardised = [term.scaling.apply(values) for term, values in zip(terms, vectors.values(), strict=True)]
         return cls(terms, np.stack(standardised), label, int(rare.sum()) if by_class else 0)
+
+    def unscaled(self, target: int) -> Floats:
+        """In its own units."""
+        return self.label if self.is_number else (self.values[target] > 0) * 1.0
 
     @property
     def is_number(self) -> bool:

@@ -20,21 +20,34 @@ from site_agent.linear.design import Design
 
 
 class Trainer:
-    def __init__(self, design: Design, dither: Floats, party: PartyIndex, key: Key, folder: Path | None) -> None:
-        self.design, self._dither, self._party = design, dither, party
-        training = design.row_sets[pb.TRAINING]
-        columns, targets = design.columns[:, training], design.targets[:, training]
-        room = scratch.matrix(folder, np.uint64, columns.size)
-        self._encoder = products.Encoder(key, design.layout, party.site, columns, targets, room)
-        self._signs = np.where(design.targets > 0, np.int8(1), np.int8(-1))
-        self._last_margins: list[tuple[int, NDArray[np.uint32]]] = []
+    def __init__(self, design: Design, seed: Key, party: PartyIndex, key: Key, folder: Path | None) -> None:
+        self.design, self._party = design, party
+        # From the seed, so that a fit repeats, and the coordinator cannot undo the rounding.
+        self._dither = seed.derive("dither", party.site).stream(np.uint32, design.columns.shape[1]) / 2**32
+        blocks = (
+            {party.site: design.columns}
+            if design.targets is None
+            else {party.site: design.columns, party.sites: design.targets}
+        )
+        self._encoders = [
+            products.Encoder(
+                key,
+                design.layout,
+                site,
+                block[:, : design.layout.rows],
+                scratch.matrix(folder, np.uint64, len(block) * design.layout.rows),
+            )
+            for site, block in blocks.items()
+        ]
+        self._last_orders: list[NDArray[np.uint32]] = []
 
     def upload(self, request: pb.Upload) -> pb.Vectors:
-        return pb.Vectors(vectors=[self._encoder.uploads[request.chunk].tobytes()])
+        return pb.Vectors(vectors=[encoder.uploads[request.chunk].tobytes() for encoder in self._encoders])
 
     @cached_property
     def products(self) -> pb.Products:
-        return self._encoder.products()
+        own, *targets = (encoder.products() for encoder in self._encoders)
+        return pb.Products(blocks=own.blocks, targets=targets[0]) if targets else own
 
     @cached_property
     def _gram(self) -> Floats:
@@ -65,32 +78,32 @@ class Trainer:
 
         def encode(number: int) -> tuple[bytes, NDArray[np.uint32]]:
             model = request.models[number]
-            scores, signs = partial_scores[number] + model.intercept, self._signs[model.target, rows]
-            if request.histogram == pb.Score.MARGINS:
-                scores *= signs
-            elif request.histogram == pb.Score.RESIDUALS and self._party.first:
-                scores -= design.targets[model.target, rows]
-            if request.histogram == pb.Score.BY_CLASS:
-                points = histograms.with_class(scores, model.step, signs > 0, self._party)
+            scores = partial_scores[number] + model.intercept
+            target = None if design.targets is None else design.targets[model.target, rows]
+            if request.histogram == pb.Score.RESIDUALS:
+                points = histograms.on_grid(
+                    scores if target is None else scores - target, model.step, self._dither[rows]
+                )
             else:
-                points = histograms.on_grid(scores, model.step, self._dither[rows])
+                # Held-out scores go to the nearest point: a dither would break the ties that an AUC counts as half.
+                dither = 0.5 if request.histogram == pb.Score.BY_CLASS else self._dither[rows]
+                points = histograms.with_class(
+                    histograms.on_grid(scores, model.step, dither), None if target is None else target > 0
+                )
             return histograms.encode(key.derive("histogram", request.rows, number), self._party, points)
 
         parts, orders = zip(*on_every_core(encode, range(len(request.models))), strict=True)
-        weighable = (request.rows, request.histogram) == (pb.TRAINING, pb.Score.MARGINS)
-        targets = [model.target for model in request.models]
-        self._last_margins = list(zip(targets, orders, strict=True)) if weighable else []
+        weighable = (request.rows, request.histogram) == (pb.TRAINING, pb.Score.TRAINING_BY_CLASS)
+        self._last_orders = list(orders) if weighable else []
         return pb.Vectors(vectors=parts)
 
     def weigh(self, request: pb.Weigh, key: Key) -> pb.Gradients:
         # A permutation serves one vector of weights.
-        margins, self._last_margins = self._last_margins, []
-        if not margins or len(margins) != len(request.shares):
-            raise ColonnadeError("weights must follow the margins that they belong to")
-        rows = self.design.layout.rows
-        shares = np.empty((len(margins), rows), np.int64)
-        for share, (target, order), dealt in zip(shares, margins, request.shares, strict=True):
-            share[order] = unpack(dealt.weights, np.int64, rows)
-            share *= self._signs[target, :rows]
+        orders, self._last_orders = self._last_orders, []
+        if not orders or len(orders) != len(request.shares):
+            raise ColonnadeError("weights must follow the scores that they belong to")
+        shares = np.empty((len(orders), self.design.layout.rows), np.int64)
+        for share, order, dealt in zip(shares, orders, request.shares, strict=True):
+            share[order] = unpack(dealt.weights, np.int64, len(share))
         models = [dealt.columns for dealt in request.shares]
-        return gradients.encode(key.derive("gradient"), self._party, self._encoder, shares.view(np.uint64), models)
+        return gradients.encode(key.derive("gradient"), self._party, self._encoders[0], shares.view(np.uint64), models)

@@ -18,7 +18,7 @@ from protocol.errors import ColonnadeError
 from protocol.transport.chunks import check_demand
 from site_agent.governance.policy import Policy
 from site_agent.ranking.shards import BinningPlan, EncodeTask, MeasureTask, Shard, WorkerPool
-from site_agent.rows.alignment import Cohort
+from site_agent.rows.cohort import Cohort
 from site_agent.scratch import for_bins
 
 _BINNING_VERSION = 1
@@ -47,6 +47,7 @@ class Bins:
         self._offer, self._site, self._pool = cohort.rows.offer, site, pool
         self._settings = first.bins, first.corrected, first.by_class
         positions = self._offer.training
+        assert cohort.labels
         label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, first.bins)
         self._about_label = pb.Relevant()
         if first.by_class:

@@ -6,11 +6,12 @@ from optimizer.information import leaks
 from optimizer.information.binning import MAX_BINS
 from protocol import messages_pb2 as pb
 from site_agent.reading.cells import Column, Text, is_missing
-from site_agent.rows.alignment import Cohort
 from site_agent.rows.categories import bins_of
+from site_agent.rows.cohort import Cohort
 
 
 def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
+    assert cohort.labels
     offer = cohort.rows.offer
     label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.label_bins(len(offer.training)))
     many_classes = cohort.classes and label.max() > 1

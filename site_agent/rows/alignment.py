@@ -1,6 +1,5 @@
-"""A site's part in aligning rows: from its whole table to the rows that every site holds."""
+"""A site's part in aligning rows: from its whole table to its rows of the job."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from optimizer.arrays import Indices
-from optimizer.evaluation.clustering import Clustering
 from protocol import messages_pb2 as pb
 from protocol.aggregates import ids
 from protocol.arrays import unpack
@@ -21,52 +19,13 @@ from site_agent.governance.policy import Policy
 from site_agent.governance.row_sets import RowSets
 from site_agent.reading.table import Table, open_table
 from site_agent.reading.words import tidy
+from site_agent.rows.cohort import JobRows, secret_places
 from site_agent.rows.id_forms import form_of
 from site_agent.rows.labels import Labels, labelled
 from site_agent.rows.offer import OfferedColumns
-from site_agent.rows.splits import split_by_column
+from site_agent.rows.splits import most_varied, split_by_column
 
-_RANKS = 16  # A numeric label is replaced by this many quantile bins, so that no outlier counts for much.
-
-
-@dataclass(frozen=True)
-class SharedRows:
-    """The rows that all sites hold, ordered by ID, and the columns that this site offers on them."""
-
-    offer: OfferedColumns
-    positions: Indices
-    """Where these rows lie in the table."""
-    ids: pa.Array
-    sets: RowSets
-
-    def of(self, row_set: int) -> Indices:
-        return np.flatnonzero(self.sets.codes == row_set)
-
-    def seed(self, labels: Labels) -> Key:
-        """From the IDs and labels of the training rows alone, so that no held-out row has a say in a model."""
-        training = self.of(pb.TRAINING)
-        content = self.sets.draws[training].tobytes() + labels.values[training].tobytes()
-        return Key(hashlib.sha256(content).digest()).derive("seed")
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """A job's shared rows with their labels, which ranking and training start from."""
-
-    rows: SharedRows
-    label: str
-    labels: Labels
-    classes: bool
-    seed: Key
-    """A secret of the sites that is the same in every job on these training rows. See `SharedRows.seed`."""
-
-    @property
-    def kind(self) -> pb.LabelKind:
-        if (groups := self.rows.sets.groups) is None:
-            return pb.LabelKind(classes=self.classes)
-        training = self.rows.of(pb.TRAINING)
-        found = Clustering.of(groups[training], self.labels.codes(training, self.classes, _RANKS), not self.classes)
-        return pb.LabelKind(classes=self.classes, design_effect=found.effect, follows_groups=found.follows_groups)
+_MOST_ROWS = 1 << 28  # Of a job, as a partner is told them.
 
 
 def open_data(policy: Policy) -> Table:
@@ -97,11 +56,28 @@ class HashedIds:
             id_form=form_of(present, policy.rules.min_count),
         )
 
-    def keep(self, shared: bytes) -> tuple[Indices, pa.Array]:
-        """The shared rows' positions in the table, and their IDs, both ordered by ID."""
-        positions = np.sort(ids.chosen(shared, self._hashed))  # Most files are near ID order, which sorts fast.
+    def keep(self, shared: bytes) -> tuple[Indices, pa.Array, Indices]:
+        """The marked rows, ordered by ID: their positions in the table, their IDs, and their ranks among the marks."""
+        chosen = ids.chosen(shared, self._hashed)
+        ranks = np.full(len(self._ids), -1)
+        ranks[chosen] = np.arange(len(chosen))
+        positions = np.flatnonzero(ranks >= 0)  # Most files are near ID order, which sorts fast.
         positions = positions[pc.sort_indices(self._ids.take(positions))]
-        return positions, self._ids.take(positions)
+        return positions, self._ids.take(positions), ranks[positions]
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """The site's rows of a job, ordered by ID, before they have their places."""
+
+    positions: Indices
+    ranks: Indices
+    """Each row's position in the messages that list a place for each row."""
+    sets: RowSets
+    unplaced: int = 0
+    """The rows with no value in the column that decides the sets."""
+    grouped_by: str = ""
+    """The part of the key that decides the sets, if one does."""
 
 
 class OpenSite:
@@ -120,6 +96,7 @@ class OpenSite:
         self._asked_split, self.split = request.split, _split_column(site, request.split, table, policy)
         if self.split and self.split == label_column:
             raise ColonnadeError(f"column {label!r} cannot be the label and decide the holdout too; choose another")
+        self._id_columns = id_columns
         apart = *id_columns, label_column, self.split
         self._offered = [name for name in policy.offered(table.names) if name not in apart]
 
@@ -138,26 +115,58 @@ class OpenSite:
                 columns=self._offered,
                 unreadable=policy.offered(table.unreadable),
                 holds_label=label_column is not None,
-                shares_label=policy.rules.share_labels,
+                min_rows=policy.rules.min_rows,
+                min_count=policy.rules.min_count,
+                rows_per_column=policy.rules.rows_per_column,
                 holds_split=self.split is not None,
             )
         )
 
-    def keep(self, request: pb.Keep, given: bytes | None) -> tuple[SharedRows, int]:
-        """`given` has the row sets that another site decided. The count is of rows that lack this site's split."""
-        positions, kept = self._hashed_ids.keep(request.shared)
-        sets, unplaced = RowSets.by_id(kept, request.holdout, self._asked_split, request.cutoff), 0
+    def keep(self, request: pb.Keep, given: bytes | None) -> KeptRows:
+        """`given` has the row sets that another site decided for the population."""
+        positions, kept, ranks = self._hashed_ids.keep(request.shared)
+        sets = RowSets.by_id(kept, request.holdout, self._asked_split, request.cutoff)
         if given is not None:
-            sets = replace(sets, given=unpack(given, np.uint8, len(kept)))
-        elif self.split:
-            sets, unplaced = split_by_column(sets, self._table, self.split, positions)
-        offer = OfferedColumns(self._table, self._offered, positions[sets.codes == pb.TRAINING], self._rules)
-        return SharedRows(offer, positions, kept, sets), unplaced
+            return KeptRows(positions, ranks, replace(sets, given=unpack(given, np.uint8, len(kept))))
+        if self.split:
+            return KeptRows(positions, ranks, *split_by_column(sets, self._table, self.split, positions))
+        if request.role == pb.Keep.POPULATION and len(self._id_columns) > 1 and request.holdout:
+            # A key such as (customer, month) has several rows for each person, which must stay in one set.
+            column = most_varied(self._table, self._id_columns, positions)
+            return KeptRows(positions, ranks, *split_by_column(sets, self._table, column, positions), grouped_by=column)
+        if request.places:
+            codes = np.searchsorted(
+                np.cumsum(request.rows), places_of(request.places, ranks, sum(request.rows)), "right"
+            ).astype(np.uint8)
+            if self._asked_split or not np.array_equal(codes, sets.codes):
+                sets = replace(sets, given=codes)
+        return KeptRows(positions, ranks, sets)
 
-    def labels(self, rows: SharedRows) -> Labels | None:
+    def labels(self, kept: KeptRows) -> Labels | None:
         if self._label_cells is None:
             return None
-        return Labels.parse(self.label, self._label_cells.take(rows.positions), self._table.parsing)
+        return Labels.parse(self.label, self._label_cells.take(kept.positions), self._table.parsing)
+
+    def as_population(self, kept: KeptRows, labels: Labels) -> JobRows:
+        return self._placed(kept, secret_places(kept.sets, labels), kept.sets.counts)
+
+    def as_partner(self, kept: KeptRows, request: pb.Keep) -> JobRows:
+        return self._placed(kept, places_of(request.places, kept.ranks, sum(request.rows)), list(request.rows))
+
+    def _placed(self, kept: KeptRows, places: Indices, job_counts: list[int]) -> JobRows:
+        training = kept.positions[kept.sets.codes == pb.TRAINING]
+        offer = OfferedColumns(
+            self._table, self._offered, training, self._rules, len(training) < job_counts[pb.TRAINING]
+        )
+        return JobRows(offer, kept.positions, kept.sets, places, job_counts)
+
+
+def places_of(sent: bytes, ranks: Indices, rows: int) -> Indices:
+    """The places that the coordinator has sent among so many `rows`, in the order of `HashedIds.keep`."""
+    places = unpack(sent, np.uint32, len(ranks)).astype(np.intp)
+    if rows > _MOST_ROWS or (places >= rows).any() or (np.bincount(places) > 1).any():
+        raise ColonnadeError("the places of the site's rows do not fit the job's rows; run the job again")
+    return places[ranks]
 
 
 def _split_column(site: str, asked: str, table: Table, policy: Policy) -> str | None:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from protocol.arrays import Floats
+from protocol.columns import ABSENCE
 from protocol.host.cores import on_every_core
 from site_agent.governance.entries import QUALIFIER, Split
 from site_agent.governance.ledger import Ledger
 from site_agent.reading.cells import Column
-from site_agent.rows.alignment import Cohort
+from site_agent.rows.cohort import Cohort
 
 
 class ChangeCheck:
@@ -21,14 +22,15 @@ class ChangeCheck:
         self._edition = hashlib.sha256(edition.encode()).hexdigest()
         self._positions = {name: position for position, name in enumerate(cohort.rows.offer.names)}
         self._digests = ledger.digests(cohort.rows.sets, self._edition)
+        self._virtual = {ABSENCE} if cohort.rows.offer.partial else set()
         self._admitted: set[str] = set()
         self._label = cohort.rows.offer.table.find(cohort.label) or cohort.label.casefold()
-        # The label may come from another site, so this site's file says nothing about it.
-        self._admit_vector(self._label, cohort.labels.column)
+        if cohort.labels:
+            self._admit_vector(self._label, cohort.labels.column)
 
     def admit(self, names: Iterable[str]) -> None:
         """Raises, and asks the operator, if any of these columns has values that are not allowed."""
-        if not (new := set(names) - self._admitted):
+        if not (new := set(names) - self._admitted - self._virtual):
             return
         ledger, sets = self._ledger, self._rows.sets
         self._read(new)
@@ -46,7 +48,7 @@ class ChangeCheck:
         self._admit_vector(f"{self._label}, as this loss models it{QUALIFIER}{context}", values)
 
     def _admit_vector(self, name: str, values: Column) -> None:
-        self._digests[name] = self._ledger.versions.add(values, np.arange(len(self._rows.ids)))
+        self._digests[name] = self._ledger.versions.add(values, np.arange(len(self._rows.positions)))
         self._admitted.discard(name)
         self.admit([name])
 

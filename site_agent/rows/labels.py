@@ -7,8 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optimizer.information.binning import MAX_BINS, bin_numbers
-from protocol import messages_pb2 as pb
-from protocol.arrays import Codes, Floats, unpack
+from protocol.aggregates import ids
+from protocol.arrays import Codes, Floats
 from protocol.crypto.keys import Key, join
 from protocol.errors import ColonnadeError
 from site_agent.reading.cells import Column, Text, parse
@@ -52,13 +52,12 @@ class Labels:
         values = np.array([position[word.casefold()] for word in spellings])[column.codes]
         return cls(values, tuple(names[folded] for folded in position))
 
-    @classmethod
-    def from_bytes(cls, data: bytes, rows: int) -> "Labels":
-        message = pb.Labels.FromString(data)
-        return cls(unpack(message.values, np.float64, rows), tuple(message.names))
-
-    def to_bytes(self) -> bytes:
-        return pb.Labels(names=self.names, values=self.values.tobytes()).SerializeToString()
+    @property
+    def comparable(self) -> Floats:
+        """A number for each row that does not depend on which other classes the site's rows have."""
+        if not self.names:
+            return self.values
+        return ids.uniform("class", pa.array([name.casefold() for name in self.names]))[self.values.astype(np.intp)]
 
     @property
     def column(self) -> Column:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+import numpy as np
+
 from protocol import columns
 from protocol.arrays import Indices
 from protocol.errors import ColonnadeError
@@ -25,10 +27,19 @@ class OfferedColumns:
     training: Indices
     """Positions in the table. These rows decide how a column is quantised."""
     rules: Rules
+    partial: bool = False
+    """Whether the site lacks some of the job's training rows."""
+
+    @property
+    def absence(self) -> int | None:
+        """The number of the feature that marks those rows. It reads as 0, as it is on all the site's own rows."""
+        return len(self.names) if self.partial else None
 
     def name(self, number: int) -> str | None:
         """The name of the column with this number, or None if the site does not offer it."""
         position, bits = columns.parts_of(number)[0], columns.bits_of(number)
+        if position == self.absence:
+            return columns.ABSENCE
         return self.names[position] if position < len(self.names) and bits <= columns.MAX_BITS else None
 
     def check(self, numbers: Sequence[int]) -> None:
@@ -39,9 +50,13 @@ class OfferedColumns:
         """Columns over the whole table, a few at a time, so that memory does not grow with their number."""
         self.check(numbers)
         for part in slices(len(numbers), _CELLS_PER_READ // self.table.rows):
-            names = {number: self.names[columns.parts_of(number)[0]] for number in numbers[part]}
-            distinct = list(dict.fromkeys(names.values()))
+            names = {number: self.name(number) or "" for number in numbers[part]}
+            distinct = [
+                name for name in dict.fromkeys(names.values()) if not (self.partial and name == columns.ABSENCE)
+            ]
             whole = dict(zip(distinct, self.table.read(distinct), strict=True))
+            if len(whole) < len({*names.values()}):
+                whole[columns.ABSENCE] = np.zeros(self.table.rows, np.float32)
             yield [(number, self._in_form(whole[name], number)) for number, name in names.items()]
 
     def each(self, work: Callable[[Column], Outcome], numbers: Sequence[int]) -> list[Outcome]:

@@ -1,5 +1,6 @@
 """Row sets that a column of groups or dates decides."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -39,3 +40,8 @@ def _ordered(table: Table, name: str, cutoff: str) -> tuple[Floats, float]:
         kind = "dates, so --cutoff must be one, as in 2026-01-31" if dated else "numbers, so --cutoff must be one too"
         raise ColonnadeError(f"column {name!r} holds {kind}")
     return values, (date.fromisoformat(cutoff) - date(1970, 1, 1)).days if dated else float(cutoff)
+
+
+def most_varied(table: Table, names: Sequence[str], positions: Indices) -> str:
+    """The column with the most distinct values in these rows."""
+    return max(names, key=lambda name: pc.count_distinct(table.keys(name).take(positions)).as_py())
