@@ -129,7 +129,9 @@ def _own_site(file: str) -> Iterator[Finding]:
     features = count(len({*offered} - {*labels}), "column")
     yield Finding("ok", "policy", f"offers {features} and {count(len(labels), 'label')} on {count(table.rows, 'row')}")
     if not labels:
-        yield Finding("warn", "policy", "the table has none of its labels; unless another site shares one, mend labels")
+        yield Finding(
+            "warn", "policy", "the table has none of its labels; unless another site holds one, correct labels"
+        )
     for pattern in policy.columns:
         if not matching([pattern], [*table.names, *table.unreadable]):
             yield Finding("FAIL", "policy", f"{pattern!r} in columns matches no column of the table; mend or remove it")
@@ -187,9 +189,9 @@ def _rows(deployment: Deployment, job: Check) -> Iterator[Finding]:
         return
     holders = ", ".join(site.site for site in result.sites if site.holds_label)
     yield Finding("ok", f"label {job.label}", f"permitted everywhere, and the same at its holders ({holders})")
-    shares = ", ".join(f"{result.shared / site.rows:.1%} of {site.site}" for site in result.sites)
-    overlap = f"{count(result.shared, 'shared row')}: {shares}"
-    if result.shared < _LOW_OVERLAP * min(site.rows for site in result.sites):
+    shares = ", ".join(f"{site.site} knows {(site.known or 0) / result.shared:.1%}" for site in result.sites)
+    overlap = f"{count(result.shared, 'row')}: {shares}"
+    if any((site.known or 0) < _LOW_OVERLAP * min(site.rows, result.shared) for site in result.sites):
         yield Finding("warn", "overlap", f"{overlap}; if you expect more, compare leading zeros and letter case in IDs")
     else:
         yield Finding("ok", "overlap", overlap)

@@ -1,6 +1,9 @@
 """A run's findings in words and tables, which the terminal and the report both show."""
 
-from coordinator.api.results import RankResult, RunResult
+from collections.abc import Sequence
+
+from coordinator.api.jobs import SHARED
+from coordinator.api.results import Alignment, Coverage, RankResult, RunResult
 from coordinator.api.wording import METRICS, count, interval, listed, number
 
 CRITERIA = {"mrmr": "mRMR", "miq": "MIQ", "jmi": "JMI", "cmim": "CMIM"}
@@ -18,6 +21,41 @@ def headline(result: RankResult, label: str) -> tuple[str, str]:
     offered = count(sum(site.columns for site in result.alignment.sites), "feature")
     first = listed([entry.feature for entry in result.ranking[:3]])
     return f"Of {offered}, the ranking for {label} begins with {first}.", "No model has been fitted yet."
+
+
+def population(alignment: Alignment) -> str:
+    if alignment.population == SHARED:
+        return f"{alignment.shared:,} shared rows"
+    return f"{alignment.shared:,} rows of {alignment.population}"
+
+
+def coverage(sites: Sequence[Coverage], job_rows: int) -> Table:
+    """How much of the job each site knows and, for a partner that lacks some rows, how the label differs there."""
+    rates, rows = any(site.label_where_known is not None for site in sites), []
+    for site in sites:
+        known = job_rows if site.known is None else site.known
+        row = [site.site, f"{site.columns:,}", f"{site.rows:,}", f"{known / job_rows:.1%}"]
+        if rates:
+            row += ["" if each is None else number(each) for each in (site.label_where_known, site.label_where_absent)]
+        remarks = {
+            "holds the label": site.holds_label,
+            "left out": not known,
+            f"dropped {count(site.without_id, 'row')} without an ID": site.without_id,
+            f"dropped {count(site.without_label, 'row')} without a label": site.without_label,
+        }
+        rows.append([*row, "; ".join(text for text, applies in remarks.items() if applies)])
+    header = ["site", "features", "rows", "coverage", *(["label if known", "if absent"] if rates else []), ""]
+    return header, rows, "<" + ">" * (len(header) - 2) + "<"
+
+
+def label_rates(alignment: Alignment) -> str:
+    """Explains those two columns of the coverage, if it has them."""
+    if all(site.label_where_known is None for site in alignment.sites):
+        return ""
+    return (
+        f"The label's figures are the {alignment.label_statistic} among the training rows that a partner knows, and "
+        "among the others. A partner's absence is a feature, SITE.(absent)."
+    )
 
 
 def ranking(result: RankResult) -> Table:

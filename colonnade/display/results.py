@@ -27,14 +27,19 @@ def render(result: Result | CheckResult | Selection, ranks: int | None = None) -
 
 
 def scored(summary: PredictionSummary) -> str:
+    def known(site: Coverage) -> int:
+        return summary.rows if site.known is None else site.known
+
     sites = [
-        [site.site, f"{site.rows:,}", f"{site.without_id:,}", f"{summary.unscored[site.site]:,}"]
+        [site.site, *(f"{n:,}" for n in (site.rows, site.without_id, known(site), summary.unscored[site.site]))]
         for site in summary.sites
     ]
     sections = [
         [
             f"Scored {count(summary.rows, 'row')} for {summary.label} with model {summary.model}",
-            *table(["site", "rows", "without an ID", "not scored, as another site lacks them"], sites, "<>>>"),
+            *table(
+                ["site", "rows", "without an ID", "scored", "not scored, as another site lacks them"], sites, "<>>>>"
+            ),
         ]
     ]
     if names := list(dict.fromkeys([*summary.missing, *summary.unseen])):
@@ -55,7 +60,7 @@ def _sections(result: Result | CheckResult | Selection, ranks: int | None) -> It
     if isinstance(result, Result):
         yield _alignment(result.alignment)
     if isinstance(result, CheckResult):
-        yield [f"{result.shared:,} shared rows", *_coverage(result.sites, result.shared)]
+        yield [count(result.shared, "row"), *table(*findings.coverage(result.sites, result.shared))]
     if isinstance(result, RankResult):
         yield from _ranking(result, ranks)
     if isinstance(result, TrainResult):
@@ -78,20 +83,8 @@ def _sections(result: Result | CheckResult | Selection, ranks: int | None) -> It
 
 def _alignment(alignment: Alignment) -> list[str]:
     sets = f"{alignment.training:,} training, {alignment.validation:,} validation, {alignment.test:,} test"
-    return [f"{alignment.shared:,} shared rows: {sets}", *_coverage(alignment.sites, alignment.shared)]
-
-
-def _coverage(sites: Sequence[Coverage], shared: int) -> list[str]:
-    rows = []
-    for site in sites:
-        remarks = {
-            "gets the label sealed": not site.holds_label,
-            f"dropped {count(site.without_id, 'row')} without an ID": site.without_id,
-            f"dropped {count(site.without_label, 'row')} without a label": site.without_label,
-        }
-        remark = "; ".join(text for text, applies in remarks.items() if applies)
-        rows.append([site.site, f"{site.columns:,}", f"{site.rows:,}", f"{shared / site.rows:.1%}", remark])
-    return table(["site", "features", "rows", "shared", ""], rows, "<>>><")
+    lines = [f"{findings.population(alignment)}: {sets}", *table(*findings.coverage(alignment.sites, alignment.shared))]
+    return [*lines, *filter(None, [findings.label_rates(alignment)])]
 
 
 def _ranking(result: RankResult, most: int | None) -> Iterator[list[str]]:

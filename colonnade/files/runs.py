@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from colonnade import display
 from colonnade.files.folders import new_folder
 from coordinator.api.budget import Budget
-from coordinator.api.jobs import Auto, Criterion, Estimator, Job, Loss, Rank, Run, Task
+from coordinator.api.jobs import SHARED, Auto, Criterion, Estimator, Job, Loss, Rank, Run, Task
 from coordinator.api.model import Model
 from coordinator.api.results import RankResult, RunResult
 from coordinator.api.signatures import public, takes_settings_of
@@ -207,6 +207,8 @@ def load(run_dir: str | os.PathLike[str]) -> RunFolder:
             raise ColonnadeError(f"{folder} was written by a newer Colonnade; upgrade to open it")
         kind: Any = FederationFiles if "federation" in record["sites"] else SiteFiles
         job_kind, result_kind = COMMANDS[record["command"]]
+        if record["format"] == 1:  # Its jobs were all about the rows that every site has.
+            record["job"]["population"] = SHARED
         sites, job = rebuild(kind, record["sites"]), rebuild(job_kind, record["job"])
         return RunFolder(sites, job, rebuild_result(result_kind, result, job), folder)
     except (OSError, ValueError, KeyError, TypeError):

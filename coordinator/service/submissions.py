@@ -60,6 +60,12 @@ class Submission:
         if not NAME.fullmatch(self.name) or self.command not in COMMANDS:
             raise ValueError("the job's name is malformed, or its command is unknown")
 
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> None:
+        """From format 1, whose jobs were all about the rows that every site has."""
+        if plain["command"] != "predict":
+            plain["settings"]["population"] = jobs.SHARED
+
     @classmethod
     def of(cls, name: str, job: jobs.Job | jobs.Predict, id: str | None) -> "Submission":
         return cls(name, type(job).__name__.lower(), asdict(job), id)
@@ -74,6 +80,10 @@ class Delivery:
 
     submission: Submission
     outcome: dict[str, Any]
+
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> None:
+        Submission.upgrade(plain["submission"])
 
     def content(self) -> Any:
         return rebuild_result(COMMANDS[self.submission.command][1], self.outcome, self.submission.content())

@@ -132,9 +132,9 @@ def test_masked_parts_add_up_to_the_scores_and_alone_show_nothing(sites):
 def test_deployed_scores_need_approval_and_only_their_recipient_can_read_them(cli):
     table, new = mixed_table(0), mixed_table(1, rows=80).rename(index="person-{:03}".format)
     files, fresh = files_of(table), files_of(new, "new")
-    with Federation("parties", files, share_labels=True) as federation:
+    with Federation("parties", files) as federation:
         for site, file in zip("ab", fresh, strict=True):
-            federation.write_policy(site, share_labels=True, new_rows=str(file.absolute()))
+            federation.write_policy(site, new_rows=str(file.absolute()))
         federation.start_all()
         model = cli("train", "--label=y", "--features=n0,n2", "--out=run", "--json", *federation.options()).json
         for site in "ab":

@@ -40,7 +40,7 @@ def federation(tmp_path_factory):
     folder = tmp_path_factory.mktemp("federation")
     sites = {"a": [*LABELS, "n0", "n3", "colour"], "b": [*LABELS, "n1", "n4", "flag"], "c": ["n2", "n6", "answer"]}
     files = write({name: TABLE[columns] for name, columns in sites.items()}, folder)
-    with Federation(folder, files, labels=LABELS, share_labels=True) as federation:
+    with Federation(folder, files, labels=LABELS) as federation:
         yield federation.start_all()
 
 
@@ -171,7 +171,7 @@ def test_a_changed_policy_or_roster_holds_from_the_next_job(cli, small):
     small.write_policy("a", columns=["n0"])
     assert {entry.feature for entry in analyst.submit(Rank(label="y")).ranking} == {"a.n0", "b.n1"}
     for site in "ab":
-        small.write_policy(site, labels=["secret"], share_labels=True)
+        small.write_policy(site, labels=["secret"])
     eventually(lambda: "label secret" in cli("check", *small.options()).out)
     small.write_policy("a", colums=["n0"])
     with pytest.raises(ColonnadeError, match="site a: its policy or its federation file has a fault"):
@@ -446,7 +446,7 @@ def test_a_million_rows_pass_and_none_reaches_the_coordinators_disk():
     table = pd.DataFrame(random.standard_normal((1_000_000, 3), np.float32), columns=["p", "q", "r"])
     table["y"] = table.p - table.r + random.logistic(size=len(table)) > 0
     files, job = write({"a": table[["y", "p", "q"]], "b": table[["r"]]}, suffix="parquet"), Run(label="y")
-    with Federation("parties", files, share_labels=True) as federation:
+    with Federation("parties", files) as federation:
         assert federation.start_all().analyst().submit(job) == submit(files, job)
     assert sum(record["bytes"] for record in federation.audit("a") if record["kind"] == "open") > 16_000_000
     assert max(record["bytes"] for record in federation.audit("a")) < (8 << 20) + 100

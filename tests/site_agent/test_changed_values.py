@@ -49,7 +49,7 @@ def test_a_corrected_cell_needs_approval_and_the_operator_sees_how_few_rows_diff
 def test_a_corrected_label_needs_approval_at_its_holder_and_where_it_is_sent(cli):
     tables = {"a": SITES["a"], "b": TABLE[["n1"]]}
     sites = Sites(tables)
-    sites.federation.write_policy("a", share_labels=True)
+    sites.federation.write_policy("a")
     sites.run(RANK)
     edited("a", "y", [3], 1 - TABLE.y[3])
     with pytest.raises(ColonnadeError, match=r"site a: .*changed values.*b refused too"):
