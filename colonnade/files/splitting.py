@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,7 @@ def split(
     if not 1 <= sites <= len(features):
         raise ColonnadeError(f"{title} has {len(features)} features to split; set --sites from 1 to that number")
     if key:
+        whole = replace(whole, id=id_of(key))
         whole.ids(id_of(key))  # Report repeated IDs now, while there is only one file to correct.
     ids = {name: whole.keys(name) for name in key} or {"id": np.arange(1, whole.rows + 1)}
 

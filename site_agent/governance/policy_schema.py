@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from protocol.host.schema import Count, Strings, Switch, Text
+from site_agent.reading.options import IdFormat
 
 
 def _known_encoding(name: str) -> str:
@@ -29,6 +30,14 @@ def _format_with_year(date_format: str) -> str:
     if parsed.year != 2001:
         raise ValueError("no year")
     return date_format
+
+
+def _known_region(region: str) -> str:
+    import phonenumbers
+
+    if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+        raise ValueError("not a region")
+    return region.upper()
 
 
 class RuleKeys(TypedDict, total=False):
@@ -53,6 +62,15 @@ class ParseKeys(TypedDict, total=False):
     skip_rows: Annotated[int, Field(ge=0, description="a whole number, 0 or more")]
     date_format: Annotated[
         str, AfterValidator(_format_with_year), Field(description='a format with a year in it, such as "%d/%m/%Y"')
+    ]
+    id_format: Annotated[
+        IdFormat | dict[str, IdFormat],
+        Field(description='"email", "phone" or "caseless", or one of them by column, as in { mobile = "phone" }'),
+    ]
+    phone_region: Annotated[
+        str,
+        AfterValidator(_known_region),
+        Field(description='the two letters of a country in ISO 3166, such as "GB" or "US"'),
     ]
 
 

@@ -1,7 +1,10 @@
 """The parse options: the keys of a policy that say how a file is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+IdFormat = Literal["email", "phone", "caseless"]
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,7 @@ class ParseOptions:
     """The number of lines of a text file, or rows of a sheet, above the table."""
     date_format: str | None = None
     """A format in the codes of `strptime`. It applies to each column whose cells fit it."""
+    id_format: IdFormat | Mapping[str, IdFormat] | None = None
+    """What the IDs are or, by name, what some of a key's columns are. Without it, IDs are compared as written."""
+    phone_region: str | None = None
+    """The country of phone numbers that have no country code, as its two letters in ISO 3166."""

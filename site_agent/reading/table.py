@@ -16,8 +16,9 @@ from site_agent.reading.cells import Column, parse, readable
 from site_agent.reading.columnar import LazyTable, is_columnar, open_columnar
 from site_agent.reading.delimited import MAX_COLUMNS, Delimited
 from site_agent.reading.headers import NoHeaderError
+from site_agent.reading.id_formats import NOUNS, check_mostly_valid, count_invalid, formats_of, standardised
 from site_agent.reading.id_values import check_digits, normalised, rounded
-from site_agent.reading.options import ParseOptions
+from site_agent.reading.options import IdFormat, ParseOptions
 from site_agent.reading.unpacking import COMPRESSED_SUFFIXES, encrypted, read_text
 from site_agent.reading.words import FOOTER, MISSING, among, as_text, named, tidy
 from site_agent.reading.workbooks import WORKBOOK_SUFFIXES, read_workbook
@@ -58,6 +59,8 @@ class Table:
     """A description of how the file was read, for the user."""
     verbatim: "Callable[[], Table] | None" = None
     """Reads a text file again, with every column left as text."""
+    id: str = ""
+    """The ID's column or columns, as for `key`. The policy's `id_format` is about these."""
 
     def find(self, name: str) -> str | None:
         """Return the column with this name, ignoring letter case unless there is an exact match."""
@@ -87,8 +90,25 @@ class Table:
     def keys(self, name: str) -> pa.Array:
         """Return a column of IDs or groups as trimmed text, with the empty string for a missing value.
 
-        17.0 becomes 17, since programs export the same ID in different ways.
+        17.0 becomes 17, since programs export the same ID in different ways. A column that has an
+        `id_format` is given in its standard form, and a cell that is not in that format is missing.
         """
+        cells = self.keys_as_written(name)
+        if (id_format := self.id_format(name)) is None:
+            return cells
+        ids = standardised(cells, id_format, self.parsing.phone_region)
+        check_mostly_valid(name, cells, ids, id_format)
+        return ids
+
+    def id_format(self, name: str) -> IdFormat | None:
+        return formats_of(self.key(self.id) or [], self.names, self.parsing).get(name)
+
+    def invalid_keys(self, name: str) -> int:
+        """Count the cells of a column that are not in its `id_format`."""
+        return count_invalid(self.keys_as_written(name), self.keys(name)) if self.id_format(name) else 0
+
+    def keys_as_written(self, name: str) -> pa.Array:
+        """Return `keys` without regard to `id_format`."""
         ids = self._keys(name)
         if name not in self.parsing.text:
             check_digits(name, ids)
@@ -102,7 +122,7 @@ class Table:
             cells = pc.if_else(pc.is_finite(cells), cells, None)
             if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (24 if cells.type == pa.float32() else 53):
                 if self.verbatim:
-                    return self.verbatim().keys(name)
+                    return self.verbatim().keys_as_written(name)
                 raise rounded(name)
             if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
                 cells = cells.cast(pa.int64())
@@ -119,19 +139,46 @@ class Table:
 
         The ID is empty for a row that lacks any part of it, and for a last row of totals.
         """
-        ids, *more = map(self.keys, self.key(name) or [name])
-        if FOOTER.fullmatch(ids[-1].as_py()):
-            ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
-        for part in more:
-            whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_SEPARATOR, ids.type))
-            ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
-        present = ids.filter(pc.not_equal(ids, ""))
-        if repeats := len(present) - len(present.unique()):
+        table, key = replace(self, id=name), self.key(name) or [name]
+        ids = joined_ids([*map(table.keys, key)])
+        if repeats := _count_repeats(ids):
             raise ColonnadeError(
-                f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows); "
-                "keep one row for each ID, or name other ID columns, as in --id customer,month"
+                f"the ID column {name!r} has repeated IDs (in {repeats} of {len(ids)} rows){table._merged(key, ids)}; "
+                "keep one row for each ID or, if each has a row for every month, say, add that column to the ID, "
+                "as in --id customer,month, which holds out all the rows of a customer together"
             )
         return ids
+
+    def _merged(self, key: Sequence[str], ids: pa.Array) -> str:
+        """If `id_format` has made two different IDs the same, return a clause that says so and gives their rows."""
+        nouns = dict.fromkeys(NOUNS[each] for each in map(self.id_format, key) if each)
+        if not nouns:
+            return ""
+        written = joined_ids([*map(self.keys_as_written, key)])
+        first = pc.index_in(ids, ids)
+        row = pc.index(pc.and_(pc.not_equal(ids, ""), pc.not_equal(written, written.take(first))), True).as_py()
+        if row < 0:
+            return ""
+        return (
+            f" once they are read as {' and '.join(nouns)} (id_format): rows {self.row_number(first[row].as_py())} "
+            f"and {self.row_number(row)} write the same ID in two ways"
+        )
+
+
+def joined_ids(parts: Sequence[pa.Array]) -> pa.Array:
+    """Join the columns of a key. The ID is empty for a row that lacks any part of it, and for a last row of totals."""
+    ids, *more = parts
+    if FOOTER.fullmatch(ids[-1].as_py()):
+        ids = pa.concat_arrays([ids[:-1], pa.array([""], ids.type)])
+    for part in more:
+        whole = pc.binary_join_element_wise(ids, part, pa.scalar(KEY_SEPARATOR, ids.type))
+        ids = pc.if_else(pc.or_(pc.equal(ids, ""), pc.equal(part, "")), "", whole)
+    return ids
+
+
+def _count_repeats(ids: pa.Array) -> int:
+    present = ids.filter(pc.not_equal(ids, ""))
+    return len(present) - len(present.unique())
 
 
 def open_table(
@@ -177,7 +224,7 @@ def open_table(
         raise ColonnadeError(f"{title} is above the limit of {MAX_COLUMNS:,} columns; remove some")
     if not table.rows:
         raise ColonnadeError(f"{title} has no rows below its header; export it again")
-    return table
+    return replace(table, id=key_name)
 
 
 def stem_of(path: Path) -> str:
