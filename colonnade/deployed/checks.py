@@ -118,6 +118,7 @@ def _own_site(file: str) -> Iterator[Finding]:
         table = open_data(policy)
         id_columns = table.key(policy.id) or []
         table.ids(policy.id)
+        invalid = sum(map(table.invalid_keys, id_columns))
         labels = [name for name in matching(policy.labels, table.names) if name not in id_columns]
         offered = [name for name in policy.offered(table.names) if name not in id_columns]
         for name in {*offered, *labels}:
@@ -128,6 +129,8 @@ def _own_site(file: str) -> Iterator[Finding]:
         return
     features = count(len({*offered} - {*labels}), "column")
     yield Finding("ok", "policy", f"offers {features} and {count(len(labels), 'label')} on {count(table.rows, 'row')}")
+    if invalid:
+        yield Finding("warn", "policy", f"id_format rejects {count(invalid, 'ID')}; see `colonnade site inspect`")
     if not labels:
         yield Finding("warn", "policy", "the table has none of its labels; unless another site shares one, mend labels")
     for pattern in policy.columns:
@@ -189,7 +192,9 @@ def _rows(deployment: Deployment, job: Check) -> Iterator[Finding]:
     yield Finding("ok", f"label {job.label}", f"permitted everywhere, and the same at its holders ({holders})")
     shares = ", ".join(f"{result.shared / site.rows:.1%} of {site.site}" for site in result.sites)
     overlap = f"{count(result.shared, 'shared row')}: {shares}"
-    if result.shared < _LOW_OVERLAP * min(site.rows for site in result.sites):
+    if result.low_overlap:
+        yield Finding("warn", "overlap", f"{overlap}; {result.low_overlap}")
+    elif result.shared < _LOW_OVERLAP * min(site.rows for site in result.sites):
         yield Finding("warn", "overlap", f"{overlap}; if you expect more, compare leading zeros and letter case in IDs")
     else:
         yield Finding("ok", "overlap", overlap)

@@ -16,6 +16,7 @@ from coordinator.api.signatures import public
 from coordinator.api.tabular import Tabular
 from coordinator.api.validation import as_names
 from coordinator.api.wording import count, listed
+from protocol.aggregates.id_forms import EMAILS, HINTS, PHONES
 from protocol.errors import ColonnadeError
 from protocol.host import settings
 from protocol.patterns import matching
@@ -23,6 +24,7 @@ from site_agent.governance.policy import Policy, Rules
 from site_agent.governance.policy_files import Settings, id_of, overridden, read_policy, simulation_keys, with_keys
 from site_agent.linear.encoding import Encoding
 from site_agent.reading.cells import Column, Text, holds_dates, holds_durations, is_missing
+from site_agent.reading.id_formats import NOUNS
 from site_agent.reading.table import NoKeyError, Table, open_table, stem_of
 from site_agent.reading.words import named
 from site_agent.rows.id_forms import form_of
@@ -142,7 +144,16 @@ def _id(table: Table, name: str, site_policy: Policy) -> Inspected:
     present = cells.filter(pc.not_equal(cells, ""))
     form = form_of(present, 1)
     lengths = " to ".join(map(str, dict.fromkeys([form.shortest, form.longest])))
-    detail = ", ".join([f"length {lengths}", *form.traits])
+    detail = ", ".join([f"length {lengths}", *(trait for trait in form.traits if trait not in HINTS)])
+    if id_format := table.id_format(name):
+        detail = f"read as {NOUNS[id_format]}" + (f", such as {present[0].as_py()}" if len(present) else "")
+        if invalid := table.invalid_keys(name):
+            row = pc.index(pc.and_(pc.equal(cells, ""), pc.not_equal(table.keys_as_written(name), "")), True).as_py()
+            detail += f"; {count(invalid, 'invalid cell')}, the first in row {table.row_number(row)}"
+    elif EMAILS in form.traits:
+        detail += '; if these are e-mail addresses, set id_format = "email" in the policy'
+    elif PHONES in form.traits:
+        detail += '; if these are phone numbers, set id_format = "phone" and phone_region in the policy'
     return Inspected(name, "id", len(cells) - len(present), len(present.unique()), "id", detail)
 
 

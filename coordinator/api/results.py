@@ -36,6 +36,8 @@ class CheckResult:
     shared: int
     unapproved: Sequence[str]
     """The sites whose operators would have to approve these row sets."""
+    low_overlap: str = ""
+    """If few IDs are shared, the likely cause and what to do."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,7 +55,8 @@ def try_out(sites: Sites, job: Check) -> CheckResult:
     opened = _open(sites, job)
     shared, kept = _match(sites, job, opened)
     unapproved = [name for name, reply in zip(sites.names, kept, strict=True) if reply.needs_approval]
-    return CheckResult(coverage(sites.names, opened), shared, unapproved)
+    cause = overlap.likely_cause(sites.names, opened) if overlap.is_low(shared, opened) else ""
+    return CheckResult(coverage(sites.names, opened), shared, unapproved, cause)
 
 
 def _open(sites: Sites, job: Job) -> list[pb.Opened]:
