@@ -3,7 +3,7 @@
 import base64
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from colonnade.files.folders import new_file
+from colonnade.files.joining import own_ids, scored_rows
+from colonnade.files.sources import Id, Source
 from colonnade.files.splitting import write_csv
 from colonnade.files.spreadsheets import as_text
 from coordinator.api.results import PredictionCounts, PredictionSummary, SealedScores
@@ -70,6 +72,19 @@ class Predictions(PredictionCounts):
             return self.loss.expected_value(self.scores)
         logs = -np.logaddexp(0, -self.scores)
         return np.exp(logs - np.logaddexp.reduce(logs))
+
+    def for_table(self, table: Source, id: Id | None = None) -> "Predictions":
+        """The scores of your own table's IDs, written as that table writes them, so that the two can be joined.
+
+        Parameters
+        ----------
+        table : path, DataFrame or Arrow table
+            Your table. Its IDs that have no score are left out.
+        id : str or list of str
+            Its ID column or columns. By default, they are named as in the scores.
+        """
+        ids, rows = scored_rows(own_ids(table, self.id if id is None else id), self.ids)
+        return replace(self, ids=ids, scores=self.scores[:, rows], rows=len(ids))
 
     def to_frame(self) -> "pd.DataFrame":
         """The `table` as a pandas DataFrame."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colonnade.display.comparison import Comparison
+from colonnade.files.joining import written_like
 from colonnade.files.sources import Id, Source, source_of
 from colonnade.parameters import SHARED
 from colonnade.predictions import Predictions
@@ -40,7 +41,10 @@ class Truth:
         raise ColonnadeError(f"no file has the label {label!r} to compare with; give one with --truth FILE")
 
     def compare(self, predictions: Predictions) -> Comparison:
-        found = pc.index_in(predictions.ids, self.ids).fill_null(-1).to_numpy()
+        found = pc.index_in(predictions.ids, self.ids)
+        if found.null_count:
+            found = pc.coalesce(found, pc.index_in(predictions.ids, written_like(self.ids, predictions.ids)))
+        found = found.fill_null(-1).to_numpy()
         rows, classes = found >= 0, predictions.classes
         if not rows.any() or (self.labels.names and not classes):
             raise ColonnadeError(f"the scores are written, but no scored row has a true {self.label!r} of their kind")

@@ -82,6 +82,12 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
     metavar="FILE",
     help="A new .csv or .parquet file for the scores.  [default: RUN_DIR/predictions.csv]",
 )
+@click.option(
+    "--join",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="FILE",
+    help="Your own table. The scores get its IDs, written as it writes them.",
+)
 @click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to evaluate the model against.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
 @options.id("as in the run")
@@ -92,6 +98,7 @@ def predict(
     run_dir: Path,
     model: Any,
     out: Path | None,
+    join: Path | None,
     truth: str | None,
     plot: Path | None,
     as_json: bool,
@@ -109,9 +116,9 @@ def predict(
     settings["sites"] = _by_site(settings["sites"], [site.site for site in stored.result.alignment.sites]) or None
     sites = _moved(run_dir, stored.sites, settings)
     if detach:
-        detach_job(sites, job, as_json, bool(out or plot or truth))
+        detach_job(sites, job, as_json, bool(out or plot or truth or join))
         return
-    output = ScoreOutput(as_json, out, run_dir / "predictions.csv", plot)
+    output = ScoreOutput(as_json, out, run_dir / "predictions.csv", plot, join=join)
     output.check()
     if truth or plot:
         output = replace(output, truth=_truth(sites, truth, stored.job.label))

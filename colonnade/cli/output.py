@@ -69,6 +69,8 @@ class ScoreOutput:
     default: Path
     plot: Path | None = None
     truth: "Truth | None" = None
+    join: Path | None = None
+    """The analyst's table, whose way of writing the IDs the file of scores takes."""
 
     def check(self) -> None:
         if self.named and self.named.suffix.lower() not in (".csv", ".parquet"):
@@ -78,7 +80,7 @@ class ScoreOutput:
 
     def deliver(self, predictions: "Predictions") -> None:
         self.check()
-        predictions.write(file := self._file())
+        (predictions.for_table(self.join) if self.join else predictions).write(file := self._file())
         compared = self.truth.compare(predictions) if self.truth else None
         if compared and self.plot:
             compared.draw(self.plot)

@@ -4,7 +4,7 @@ import re
 
 # A spreadsheet that expects another separator starts a cell after any of these.
 _FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[\s"]*[=+@-])""")
-_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
+_NUMBER = re.compile(r"-\d+(\.\d+)?|\+[1-9]\d{5,}", re.ASCII)  # A negative number, or a phone number in E.164 form.
 
 
 def as_text(cell: str) -> str:
