@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import colonnade
+from coordinator.api.jobs import Check
 from coordinator.rows import overlap
 from protocol import messages_pb2 as pb
 from protocol.errors import ColonnadeError
@@ -219,3 +220,14 @@ def test_a_job_matches_every_row_and_its_scores_join_the_analysts_table(cli):
     assert joined.prediction.to_numpy() == pytest.approx(own.y.to_numpy(), abs=0.1)
     Path("other.csv").write_text("id,y\n020 7946 0123,1\n")
     cli("predict", "run", "--join=other.csv").fails_with("no ID in the table to join has a score")
+
+
+def test_a_dry_run_names_the_key():
+    y = np.arange(ROWS) % 2
+    ids = {"a": spelt("u{}@example.com"), "b": spelt("u{}@example.com", "u{}@example.com", "U{}@example.com")}
+    tables = {site: pd.DataFrame({"id": cells, "y": y, "x": y}) for site, cells in ids.items()}
+    with colonnade.Simulation(tables, engine="inline") as sites:
+        assert 'set id_format = "email"' in sites.submit(Check(label="y")).low_overlap
+    with colonnade.Simulation(tables, engine="inline", policy={"id_format": "email"}) as sites:
+        result = sites.submit(Check(label="y"))
+    assert (result.shared, result.low_overlap) == (ROWS, "")
