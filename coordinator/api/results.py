@@ -49,6 +49,8 @@ class CheckResult:
     """The rows that a job would have."""
     unapproved: Sequence[str]
     """The sites whose operators would have to approve these row sets."""
+    low_overlap: str = ""
+    """If few IDs are shared, the likely cause and what to do."""
 
 
 @dataclass(frozen=True, kw_only=True)

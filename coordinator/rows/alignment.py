@@ -96,7 +96,12 @@ def try_out(sites: Sites, job: Check) -> CheckResult:
         sites.names, job.label, matching.population, {site: replies[site].kept.label_digest for site in complete}
     )
     unapproved = [sites.names[site] for site, reply in replies.items() if reply.kept.needs_approval]
-    return CheckResult(coverage(sites.names, opened, known), matching.rows, unapproved)
+    return CheckResult(
+        coverage(sites.names, opened, known),
+        matching.rows,
+        unapproved,
+        " ".join(_low_overlaps(sites.names, opened, job, matching)),
+    )
 
 
 def _open(sites: Sites, job: Job) -> list[pb.Opened]:
@@ -132,9 +137,7 @@ def _explained(sentences: Sequence[str]) -> Iterator[None]:
 def _causes_of_few_rows(names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching) -> list[str]:
     dropped = max(table.rows_without_label for table in opened)
     causes = [f"{dropped} rows had no label"] if dropped else []
-    if job.population == SHARED and overlap.is_low(matching.rows, opened):
-        causes.append(f"Only {matching.rows} IDs are shared; {overlap.likely_cause(names, opened)}")
-    return causes
+    return [*causes, *_low_overlaps(names, opened, job, matching)] if job.population == SHARED else causes
 
 
 def _knowing_too_little(
@@ -153,11 +156,7 @@ def _knowing_too_little(
     return reasons
 
 
-def _notes(
-    names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching, order: Order
-) -> Iterator[str]:
-    for name, table in zip(names, opened, strict=True):
-        yield from (f"{name}.{column} is left out: it holds lists, structs or bytes." for column in table.unreadable)
+def _low_overlaps(names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching) -> Iterator[str]:
     population = matching.population
     if job.population == SHARED and overlap.is_low(matching.rows, opened):
         yield f"Only {matching.rows:,} IDs are shared; {overlap.likely_cause(names, opened)}."
@@ -166,9 +165,18 @@ def _notes(
         if common < matching.rows and overlap.is_low(common, pair):
             cause = overlap.likely_cause([names[population], names[site]], pair)
             yield f"Only {common:,} IDs are shared by {names[population]} and {names[site]}; {cause}."
-        if hidden := common - int(order.presence[site].sum()):
+
+
+def _notes(
+    names: Sequence[str], opened: Sequence[pb.Opened], job: Job, matching: Matching, order: Order
+) -> Iterator[str]:
+    for name, table in zip(names, opened, strict=True):
+        yield from (f"{name}.{column} is left out: it holds lists, structs or bytes." for column in table.unreadable)
+    yield from _low_overlaps(names, opened, job, matching)
+    for site in range(len(names)):
+        if hidden := int(matching.known(site).sum() - order.presence[site].sum()):
             yield (
-                f"{count(hidden, 'row')} of {names[site]} count as absent, so that no few rows stand out by which "
+                f"{count(hidden, 'row')} of {names[site]} {'counts' if hidden == 1 else 'count'} as absent, so that no few rows stand out by which "
                 "sites know them (min_count)."
             )
     if job.split and job.patterns:
