@@ -12,6 +12,7 @@ from coordinator.family import ModelFamily
 from coordinator.linear.family import LinearFamily
 from coordinator.predict import predict
 from coordinator.ranking.rank import measure_relevance, rank
+from coordinator.ranking.tables import clustering
 from coordinator.rows.alignment import align, try_out
 from coordinator.rows.federation import Federation
 from coordinator.selection.measuring import Selector
@@ -33,7 +34,7 @@ def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedS
         return predict(sites, job)
     if isinstance(job, Check):
         return try_out(sites, job)
-    federation = align(sites, job)
+    federation = _aligned(sites, job)
     match job:
         case Run():
             return _run(federation, job)
@@ -45,6 +46,15 @@ def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedS
             selection = Selector(federation, job, job.budget).select(_family(federation, job), {})
             return SelectResult(**vars(selection), **vars(federation.summary))
     raise TypeError(f"{type(job).__name__} is not a complete job")
+
+
+def _aligned(sites: Sites, job: Job) -> Federation:
+    """If the site with the column of groups lacks the label, their design effect takes one more step."""
+    federation = align(sites, job)
+    if job.group and (owner := federation.split_owner) is not None and owner not in federation.labelled:
+        federation = replace(federation, clustering=clustering(federation, owner))
+        federation.note_clustering(job.group, job.label)
+    return federation
 
 
 def _run(federation: Federation, job: Run) -> RunResult:

@@ -17,7 +17,7 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "settle_label", "describe_label", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit", "count_agreements")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "settle_label", "describe_label", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit", "count_agreements", "tabulate")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +47,7 @@ class Request(_message.Message):
     COMPARE_FIELD_NUMBER: _ClassVar[int]
     OMIT_FIELD_NUMBER: _ClassVar[int]
     COUNT_AGREEMENTS_FIELD_NUMBER: _ClassVar[int]
+    TABULATE_FIELD_NUMBER: _ClassVar[int]
     operation: int
     chunk: Chunk
     fetch: Fetch
@@ -76,10 +77,11 @@ class Request(_message.Message):
     compare: Compare
     omit: Omit
     count_agreements: CountAgreements
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., settle_label: _Optional[_Union[SettleLabel, _Mapping]] = ..., describe_label: _Optional[_Union[DescribeLabel, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ..., count_agreements: _Optional[_Union[CountAgreements, _Mapping]] = ...) -> None: ...
+    tabulate: Tabulate
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., settle_label: _Optional[_Union[SettleLabel, _Mapping]] = ..., describe_label: _Optional[_Union[DescribeLabel, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ..., count_agreements: _Optional[_Union[CountAgreements, _Mapping]] = ..., tabulate: _Optional[_Union[Tabulate, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "label_kind", "label_sums", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted", "agreements")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "label_kind", "label_sums", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted", "agreements", "tabulated")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -109,6 +111,7 @@ class Reply(_message.Message):
     COMPARED_FIELD_NUMBER: _ClassVar[int]
     OMITTED_FIELD_NUMBER: _ClassVar[int]
     AGREEMENTS_FIELD_NUMBER: _ClassVar[int]
+    TABULATED_FIELD_NUMBER: _ClassVar[int]
     operation: int
     refusal: str
     chunk: Chunk
@@ -138,7 +141,8 @@ class Reply(_message.Message):
     compared: Vectors
     omitted: Screened
     agreements: Agreements
-    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., label_sums: _Optional[_Union[LabelSums, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ..., agreements: _Optional[_Union[Agreements, _Mapping]] = ...) -> None: ...
+    tabulated: Tabulated
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., label_sums: _Optional[_Union[LabelSums, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ..., agreements: _Optional[_Union[Agreements, _Mapping]] = ..., tabulated: _Optional[_Union[Tabulated, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
     __slots__ = ()
@@ -381,16 +385,18 @@ class LabelSums(_message.Message):
     def __init__(self, sums: _Optional[bytes] = ..., comparisons: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Relevance(_message.Message):
-    __slots__ = ("bins", "corrected", "columns", "by_class")
+    __slots__ = ("bins", "corrected", "columns", "by_class", "sort_by_class")
     BINS_FIELD_NUMBER: _ClassVar[int]
     CORRECTED_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     BY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    SORT_BY_CLASS_FIELD_NUMBER: _ClassVar[int]
     bins: int
     corrected: bool
     columns: _containers.RepeatedScalarFieldContainer[int]
     by_class: bool
-    def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ..., by_class: _Optional[bool] = ...) -> None: ...
+    sort_by_class: bool
+    def __init__(self, bins: _Optional[int] = ..., corrected: _Optional[bool] = ..., columns: _Optional[_Iterable[int]] = ..., by_class: _Optional[bool] = ..., sort_by_class: _Optional[bool] = ...) -> None: ...
 
 class Relevant(_message.Message):
     __slots__ = ("values", "mostly_numbers", "label_entropy", "classes", "merged")
@@ -435,14 +441,16 @@ class Sizes(_message.Message):
     def __init__(self, bytes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Pairs(_message.Message):
-    __slots__ = ("left_site", "right_site", "columns")
+    __slots__ = ("left_site", "right_site", "columns", "with_label")
     LEFT_SITE_FIELD_NUMBER: _ClassVar[int]
     RIGHT_SITE_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    WITH_LABEL_FIELD_NUMBER: _ClassVar[int]
     left_site: int
     right_site: int
     columns: bytes
-    def __init__(self, left_site: _Optional[int] = ..., right_site: _Optional[int] = ..., columns: _Optional[bytes] = ...) -> None: ...
+    with_label: bool
+    def __init__(self, left_site: _Optional[int] = ..., right_site: _Optional[int] = ..., columns: _Optional[bytes] = ..., with_label: _Optional[bool] = ...) -> None: ...
 
 class Redundancy(_message.Message):
     __slots__ = ("batches", "corrected", "by_class", "sample")
@@ -469,6 +477,52 @@ class Pairings(_message.Message):
     BATCHES_FIELD_NUMBER: _ClassVar[int]
     batches: _containers.RepeatedCompositeFieldContainer[Pairing]
     def __init__(self, batches: _Optional[_Iterable[_Union[Pairing, _Mapping]]] = ...) -> None: ...
+
+class Tabulate(_message.Message):
+    __slots__ = ("purpose", "tables")
+    class Purpose(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        LEAKS: _ClassVar[Tabulate.Purpose]
+        SPLINES: _ClassVar[Tabulate.Purpose]
+        GROUPS: _ClassVar[Tabulate.Purpose]
+    LEAKS: Tabulate.Purpose
+    SPLINES: Tabulate.Purpose
+    GROUPS: Tabulate.Purpose
+    class Table(_message.Message):
+        __slots__ = ("site", "column")
+        SITE_FIELD_NUMBER: _ClassVar[int]
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        site: int
+        column: int
+        def __init__(self, site: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
+    PURPOSE_FIELD_NUMBER: _ClassVar[int]
+    TABLES_FIELD_NUMBER: _ClassVar[int]
+    purpose: Tabulate.Purpose
+    tables: _containers.RepeatedCompositeFieldContainer[Tabulate.Table]
+    def __init__(self, purpose: _Optional[_Union[Tabulate.Purpose, str]] = ..., tables: _Optional[_Iterable[_Union[Tabulate.Table, _Mapping]]] = ...) -> None: ...
+
+class Tabulated(_message.Message):
+    __slots__ = ("columns", "labels", "label_means")
+    class Column(_message.Message):
+        __slots__ = ("codes", "text", "zero", "means", "knots")
+        CODES_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        ZERO_FIELD_NUMBER: _ClassVar[int]
+        MEANS_FIELD_NUMBER: _ClassVar[int]
+        KNOTS_FIELD_NUMBER: _ClassVar[int]
+        codes: bytes
+        text: bool
+        zero: int
+        means: _containers.RepeatedScalarFieldContainer[float]
+        knots: _containers.RepeatedScalarFieldContainer[float]
+        def __init__(self, codes: _Optional[bytes] = ..., text: _Optional[bool] = ..., zero: _Optional[int] = ..., means: _Optional[_Iterable[float]] = ..., knots: _Optional[_Iterable[float]] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_MEANS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[Tabulated.Column]
+    labels: _containers.RepeatedScalarFieldContainer[bytes]
+    label_means: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, columns: _Optional[_Iterable[_Union[Tabulated.Column, _Mapping]]] = ..., labels: _Optional[_Iterable[bytes]] = ..., label_means: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Survey(_message.Message):
     __slots__ = ("columns",)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from coordinator.linear.screening import screen
+from coordinator.ranking.tables import useful_splines
 from coordinator.rows.features import Feature, by_site, columns_of
 from coordinator.rows.federation import Federation
 from optimizer.arrays import Floats, Indices
@@ -141,6 +142,7 @@ def survey(federation: Federation, features: Sequence[Feature]) -> Survey:
     splines = {
         f for group, reply in zip(groups, replies, strict=True) for f in group if f.column in reply.useful_splines
     }
+    splines |= useful_splines(federation, [f for f in asked if f.is_spline and widths[f]])
     cap, min_count = min(MAX_MODEL_COLUMNS, *(each.cap for each in replies)), max(each.min_count for each in replies)
     partial = {feature.site for feature in federation.features.offered if feature.is_absence}
     site_caps = {site: most - (site in partial) for site, most in federation.label_caps.items()}

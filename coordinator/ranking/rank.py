@@ -10,7 +10,7 @@ from coordinator.api.results import Flag, Ranked, RankResult
 from coordinator.ranking.checkpoint import Checkpoint
 from coordinator.ranking.copies import near_copies
 from coordinator.ranking.leaks import find_leaks
-from coordinator.ranking.pairs import measure_pairs, places_of
+from coordinator.ranking.pairs import all_hold_the_label, measure_pairs, places_of, with_the_label
 from coordinator.rows.features import Feature, columns_of
 from coordinator.rows.federation import Federation
 from optimizer.information.criteria import CRITERIA
@@ -32,20 +32,28 @@ class Relevance:
 
 
 def measure_relevance(federation: Federation, job: Measuring, features: Sequence[Feature]) -> Relevance:
-    """Have the sites bin these features and measure each one's mutual information with the label."""
-    values, last = dict[Feature, int](), pb.Relevant()
+    """Have the sites bin these features and measure each one's mutual information with the label.
+
+    At a site without the label, that takes a pair with the population's site.
+    """
+    values, label = dict[Feature, int](), pb.Relevant()
+    how = {"bins": job.bins, "corrected": job.corrected, "by_class": job.by_class}
+    how["sort_by_class"] = job.by_class and all_hold_the_label(federation)
     for groups in federation.portions(features, "Measuring relevance"):
-        requests = [
-            pb.Relevance(bins=job.bins, corrected=job.corrected, by_class=job.by_class, columns=columns_of(group))
-            for group in groups
-        ]
-        replies = federation.sites.ask_each([pb.Request(relevance=request) for request in requests])
-        for group, last in zip(groups, (reply.relevance for reply in replies), strict=True):
-            values.update(zip(group, unpack(last.values, np.int64).tolist(), strict=True))
-            federation.note_mostly_numbers(group, last.mostly_numbers)
-    if last.merged:
+        requests = [pb.Request(relevance={**how, "columns": columns_of(group)}) for group in groups]
+        replies, paired = [reply.relevance for reply in federation.sites.ask_each(requests)], []
+        for site, (group, reply) in enumerate(zip(groups, replies, strict=True)):
+            federation.note_mostly_numbers(group, reply.mostly_numbers)
+            if site in federation.labelled:
+                values.update(zip(group, unpack(reply.values, np.int64).tolist(), strict=True))
+            else:
+                paired += group
+        measured = measure_pairs(federation, with_the_label(federation, paired), job.corrected)
+        values.update(zip(paired, measured.tolist(), strict=True))
+        label = replies[federation.population]
+    if label.merged:
         federation.note("The ranking merges the label's rare classes, whose tables would show their rows (min_count).")
-    return Relevance(values, last.label_entropy, list(last.classes))
+    return Relevance(values, label.label_entropy, list(label.classes))
 
 
 def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:

@@ -20,8 +20,6 @@ from protocol import messages_pb2 as pb
 from protocol.crypto.keys import join
 from protocol.errors import ColonnadeError
 
-_ALIKE = 1.5  # A design effect that is worth a note.
-
 
 def align(sites: Sites, job: Job, left_out: Sequence[tuple[Coverage, str]] = ()) -> Federation:
     """`left_out` has the partners that an earlier attempt has found to know too few rows, each with the reason."""
@@ -72,12 +70,7 @@ def align(sites: Sites, job: Job, left_out: Sequence[tuple[Coverage, str]] = ())
         clustering=Clustering(max(kind.design_effect, 1), kind.follows_groups),
     )
     federation.note(*(reason for _, reason in left_out), *_notes(sites.names, opened, job, matching, order))
-    if federation.clustering.effect >= _ALIKE:
-        federation.note(
-            f"Rows with the same {job.split or order.kept.grouped_by} are alike in {job.label}, so "
-            f"{federation.clustering.effect:,g} rows may be worth no more than one. "
-            "The scores' intervals allow for that."
-        )
+    federation.note_clustering(job.split or order.kept.grouped_by, job.label)
     return federation
 
 

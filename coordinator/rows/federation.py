@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from optimizer.evaluation.clustering import Clustering
 from protocol.host.cores import slices
 
 _CELLS_PER_REQUEST = 1 << 26
+_ALIKE = 1.5  # A design effect that is worth a note.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Federation:
     modelled: dict[Feature, int] = field(default_factory=dict)
     """The model columns so far, which count against the sites' cap."""
 
-    @property
+    @cached_property
     def known(self) -> list[int]:
         """The number of training rows that each site knows."""
         return np.count_nonzero(self.presence, axis=1).tolist()
@@ -66,6 +68,14 @@ class Federation:
     def note(self, *notes: str) -> None:
         """Add notes to the result. One that is already there is not repeated."""
         self.notes.extend([note for note in dict.fromkeys(notes) if note not in self.notes])
+
+    def note_clustering(self, groups: str, label: str) -> None:
+        """Point out a large design effect of the column named `groups`."""
+        if self.clustering.effect >= _ALIKE:
+            self.note(
+                f"Rows with the same {groups} are alike in {label}, so {self.clustering.effect:,g} rows may be worth "
+                "no more than one. The scores' intervals allow for that."
+            )
 
     def note_mostly_numbers(self, features: Iterable[Feature], columns: Container[int]) -> None:
         """Point out the features of one site that it reported as text with many numbers in it."""

@@ -6,6 +6,8 @@ import numpy as np
 
 from optimizer.arrays import Codes, Indices
 
+RANKS = 16
+"""A numeric label is replaced by this many quantile bins, so that no outlier counts for much."""
 _WITHIN_GROUPS = 0.1  # With less of its variance within groups, the label follows them.
 
 

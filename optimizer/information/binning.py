@@ -1,5 +1,8 @@
 """Discretises a column into bins, with a code of one byte for each row."""
 
+from bisect import bisect
+from collections.abc import Iterable
+
 import numba
 import numpy as np
 
@@ -37,6 +40,24 @@ def bin_edges(ordered: Floats, bins: int) -> Floats:
     starts, ends = (np.searchsorted(ordered, ordered[ideal], side) for side in ("left", "right"))
     cuts = np.unique(np.where(ideal - starts <= ends - ideal, starts, ends))
     return ordered[cuts[(cuts > 0) & (cuts < len(ordered))]]
+
+
+def well_filled(ordered: Floats, edges: Iterable[float], min_count: int) -> Floats:
+    """Take each edge in turn that leaves at least `min_count` of the sorted values in every bin. Return them sorted."""
+    starts = [0, len(ordered)]
+    for start in np.searchsorted(ordered, np.fromiter(edges, np.float64)).tolist():
+        place = bisect(starts, start, hi=len(starts) - 1)
+        if min(start - starts[place - 1], starts[place] - start) >= min_count:
+            starts.insert(place, start)
+    return ordered[starts[1:-1]]
+
+
+def without_rare_codes(codes: Codes, min_count: int) -> Codes:
+    """Merge the codes that have fewer than `min_count` rows. If still too few, they join the commonest code."""
+    counts = np.bincount(codes)
+    if not (rare := counts[codes] < min_count).any():
+        return codes
+    return np.where(rare, codes[rare].min() if rare.sum() >= min_count else counts.argmax(), codes).astype(np.uint8)
 
 
 @numba.njit(

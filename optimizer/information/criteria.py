@@ -18,7 +18,7 @@ _FLOOR = 0.0001  # Added to MIQ's denominator, in bits, as in Peng's mRMR progra
 @dataclass(frozen=True)
 class Criterion:
     joint: bool = False
-    """Whether each pair is measured by I(X,S;Y) rather than by I(X;S)."""
+    """Whether a pair's term is I(X;Y) − I(X;Y|S) rather than I(X;S)."""
     worst: bool = False
     """Whether the redundancy is the highest of the terms rather than their mean."""
     quotient: bool = False

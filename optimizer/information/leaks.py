@@ -1,5 +1,8 @@
 """Measures label leakage: the share of the label's entropy that a single column explains."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +14,37 @@ _ROWS_PER_BIN = 20
 _QUARTILES = 4
 _GOLDEN = (5**0.5 - 1) / 2
 _MIN_CLASS_ROWS = 30  # Among many columns, some would single out a smaller class by chance.
+
+
+class Shares(NamedTuple):
+    """Percentages of the label's entropy that a column explains."""
+
+    values: int
+    missing: int
+    """Explained only by whether the value is missing."""
+    marks: int
+    """With many classes: of one class against the rest, by the missing values or by the zeros."""
+
+
+def of_numbers(values: Floats, label: Codes, classes: bool) -> Shares:
+    """Only the order of the values matters, and which of them are zero or NaN."""
+    missing = np.isnan(values)
+    # A number that does not apply is often written as 0.
+    return _shares(share_of_numbers(values, label), [missing, values == 0], label, classes)
+
+
+def of_text(
+    bins: Codes, categories: NDArray[np.int32] | None, missing: NDArray[np.bool_], label: Codes, classes: bool
+) -> Shares:
+    """`categories` is for a column that has more of them than `bins` can tell apart."""
+    by_category = 0 if categories is None else share_of_categories(categories, label)
+    return _shares(max(share(bins, label), by_category), [missing], label, classes)
+
+
+def _shares(by_value: float, marks: Sequence[NDArray[np.bool_]], label: Codes, classes: bool) -> Shares:
+    """The first of the `marks` is that of the missing values."""
+    one_class = max(share_of_one_class(each, label) for each in marks) if classes and label.max() > 1 else 0
+    return Shares(*(round(100 * each) for each in (by_value, share(marks[0].view(np.uint8), label), one_class)))
 
 
 def bins_for(rows: int) -> int:

@@ -23,10 +23,11 @@ def needed(entropy: Floats) -> Floats:
     return -np.log2(1 - NEAR**2 * (1 - 4.0**-entropy)) / 2
 
 
-def sample_size(entropy: Floats) -> Integers:
+def sample_size(entropy: Floats, coverage: Floats | float = 1.0) -> Integers:
     """Return the number of rows to sample when screening for near-copies.
 
     On that many rows, a near-copy shows at least half of the `needed` information, by a margin of over five standard
     deviations. A column that is mostly one value needs more rows, since only its other rows are informative.
+    So does one that is known on only a share of the rows, its `coverage`.
     """
-    return _SAMPLE << np.ceil(np.log2(np.maximum(2 / entropy, 1))).astype(np.int64)
+    return _SAMPLE << np.ceil(np.log2(np.maximum(2 / entropy, 1) / coverage)).astype(np.int64)

@@ -63,15 +63,13 @@ class Ranking:
             self.batches = 0
         return np.empty((0, 2), np.intp)
 
-    def record(self, pairs: Indices, information: Integers) -> None:
-        """Take in the measured information of the pairs that `advance` returned."""
+    def record(self, pairs: Indices, terms: Integers) -> None:
+        """Take in the redundancy terms of the pairs that `advance` returned."""
         candidates, picks = pairs.T
         step = np.zeros(len(self.relevance), np.intp)
         step[self.picks] = np.arange(len(self.picks))
         self.unmeasured[step[picks], candidates] = False
-        if self.criterion.joint:
-            information = self.relevance[candidates] + self.relevance[picks] - information
-        self.criterion.accumulate.at(self.redundancy, candidates, information)
+        self.criterion.accumulate.at(self.redundancy, candidates, terms)
         np.subtract.at(self.outstanding, candidates, 1)
         self.batches += 1
 

@@ -5,29 +5,23 @@ import numpy as np
 from optimizer.information import leaks
 from optimizer.information.binning import MAX_BINS
 from protocol import messages_pb2 as pb
+from protocol.errors import ColonnadeError
 from site_agent.reading.cells import Column, Text, is_missing
 from site_agent.rows.categories import bins_of
 from site_agent.rows.cohort import Cohort
 
 
 def leak_shares(cohort: Cohort, request: pb.Leaks) -> pb.Shares:
-    assert cohort.labels
     offer = cohort.rows.offer
+    if cohort.labels is None:
+        raise ColonnadeError("it was asked for a leak check against a label that it does not hold; run the job again")
     label = cohort.labels.codes(cohort.rows.of(pb.TRAINING), cohort.classes, leaks.label_bins(len(offer.training)))
-    many_classes = cohort.classes and label.max() > 1
 
-    def measure(column: Column) -> tuple[float, float, float]:
-        if isinstance(column, Text):
-            by_value = leaks.share(bins_of(column, 0, offer.rules), label)
-            if len(column.names) > MAX_BINS:
-                by_value = max(by_value, leaks.share_of_categories(column.codes, label))
-        else:
-            by_value = leaks.share_of_numbers(column, label)
-        missing = is_missing(column)
-        # A number that does not apply is often written as 0.
-        marks = [missing] if isinstance(column, Text) else [missing, column == 0]
-        one_class = max(leaks.share_of_one_class(each, label) for each in marks) if many_classes else 0
-        return by_value, leaks.share(missing.view(np.uint8), label), one_class
+    def measure(column: Column) -> leaks.Shares:
+        if not isinstance(column, Text):
+            return leaks.of_numbers(column, label, cohort.classes)
+        categories = column.codes if len(column.names) > MAX_BINS else None
+        return leaks.of_text(bins_of(column, 0, offer.rules), categories, is_missing(column), label, cohort.classes)
 
-    values, missing, marks = np.rint(100 * np.reshape(offer.each(measure, request.columns), (-1, 3))).astype(int).T
+    values, missing, marks = np.array(offer.each(measure, request.columns), int).reshape(-1, 3).T
     return pb.Shares(values=values, missing=missing, marks=marks)

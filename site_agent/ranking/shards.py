@@ -6,11 +6,14 @@ itself.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from optimizer.information.estimators import information_among, mutual_information
+from optimizer.information.estimators import information_among, interaction, mutual_information
 from protocol import columns as numbering
 from protocol.aggregates import pairs
 from protocol.arrays import Codes, Indices
@@ -34,10 +37,36 @@ class BinningPlan:
     edition: str
     offered: Sequence[str]
     positions: Indices
-    """The positions of the training rows in the table, in the order in which their codes are stored."""
-    label: Codes
+    """The positions in the table of the training rows that the site knows, in the order of their stored codes."""
+    known: NDArray[np.bool_] | None
+    """Which of the job's training rows those are, or None if they are all."""
+    absence: int | None
+    """The number of the feature that says so."""
+    label: Codes | None
     bins: int
     corrected: bool
+
+    @property
+    def partial(self) -> bool:
+        """Whether code 0 is reserved for the rows that the site does not know."""
+        return self.known is not None
+
+    @property
+    def rows(self) -> int:
+        return len(self.positions if self.known is None else self.known)
+
+    def on_all_rows(self, codes: Codes) -> Codes:
+        """Spread the codes of the rows that the site knows over all the job's training rows."""
+        if self.known is None:
+            return codes
+        spread = np.zeros(self.rows, np.uint8)
+        spread[self._places] = codes + 1
+        return spread
+
+    @cached_property
+    def _places(self) -> Indices:
+        assert self.known is not None
+        return np.flatnonzero(self.known)
 
 
 @dataclass(frozen=True)
@@ -59,13 +88,15 @@ class MeasureTask:
     left: list[int]
     right: list[int]
     corrected: bool
+    by_class: bool
     classes: Sequence[int]
+    """The rows in each class, if the codes are stored in the label's order."""
 
 
 class Shard:
     def __init__(self, plan: BinningPlan, offer: OfferedColumns, file: OpenFile) -> None:
         self._plan, self._offer = plan, offer
-        self._file = BinFile(file, len(plan.offered), len(plan.positions))
+        self._file = BinFile(file, len(plan.offered), plan.rows)
         self._variants: dict[int, int] = {}
 
     @classmethod
@@ -77,13 +108,19 @@ class Shard:
         return cls(plan, offer, for_bins(plan.name))
 
     def relevance(self, numbers: list[int]) -> list[tuple[int, int, int]]:
-        """Return each column's relevance, its number of bins, and whether it is text that is mostly numbers."""
+        """Return each column's relevance, its number of bins, and whether it is text that is mostly numbers.
+
+        Without the label, the relevance is 0.
+        """
         plan, slots = self._plan, self._slots(numbers)
-        parts = slices(len(slots), pairs.CELLS_PER_BATCH // len(plan.label))
-        values = on_every_core(
-            lambda part: mutual_information(self._file.codes[slots[part]], plan.label[None], plan.corrected), parts
-        )
-        return list(zip((value for part in values for value in part.tolist()), *self._file.about(slots), strict=True))
+
+        def measure(part: slice) -> list[int]:
+            if plan.label is None:
+                return [0] * len(slots[part])
+            return list(mutual_information(self._file.codes[slots[part]], plan.label[None], plan.corrected).tolist())
+
+        values = on_every_core(measure, slices(len(slots), pairs.CELLS_PER_BATCH // plan.rows))
+        return list(zip(chain(*values), *self._file.about(slots), strict=True))
 
     def pair(self, tasks: list[EncodeTask | MeasureTask]) -> list[Any]:
         wanted = set[int]().union(
@@ -95,25 +132,41 @@ class Shard:
             return np.fromiter(map(slot_of.__getitem__, numbers), np.intp, len(numbers))
 
         def work(task: EncodeTask | MeasureTask) -> Any:
-            codes = self._file.codes
-            if isinstance(task, MeasureTask):
-                return information_among(codes, slots(task.left), slots(task.right), task.corrected, task.classes)
-            return pairs.encode(task.key, task.side, codes, slots(task.numbers), task.places, task.bins, task.runs)
+            codes, label, partial = self._file.codes, self._plan.label, self._plan.partial
+            if isinstance(task, EncodeTask):
+                columns = slots(task.numbers)
+                return pairs.encode(task.key, task.side, codes, columns, task.places, task.bins, task.runs, partial)
+            left, right = slots(task.left), slots(task.right)
+            if task.by_class and not task.classes:
+                assert label is not None
+                return interaction(codes[left], codes[right], label[None], task.corrected)
+            return information_among(codes, left, right, task.corrected, task.classes, partial)
 
         return on_every_core(work, tasks)
 
     def _slots(self, numbers: list[int]) -> list[int]:
-        """Return each column's slot in the bin file, after binning the columns that are not there yet."""
+        """Return each column's slot in the bin file, after binning the columns that are not there yet.
+
+        Variants, the absence feature and the label get slots after the offered columns, which last for this job.
+        """
         plan, file = self._plan, self._file
-        for number in filter(lambda number: numbering.parts_of(number)[1], numbers):
+        for number in filter(lambda number: number >= len(plan.offered), numbers):
             self._variants.setdefault(number, len(plan.offered) + len(self._variants))
         file.reserve(len(plan.offered) + len(self._variants))
         slot_of = {number: self._variants.get(number, number) for number in numbers}
-        for portion in self._offer.portions([number for number in numbers if not file.has(slot_of[number])]):
+        lacking = []
+        for number in (number for number in numbers if not file.has(slot_of[number])):
+            if number == pairs.LABEL and plan.label is not None:
+                file.put(slot_of[number], plan.label, False)
+            elif numbering.parts_of(number)[0] == plan.absence and plan.known is not None:
+                file.put(slot_of[number], plan.known.view(np.uint8) + 1, False)  # It is known on every row.
+            else:
+                lacking.append(number)
+        for portion in self._offer.portions(lacking):
 
             def store(part: slice, portion: list[Any] = portion) -> None:
                 for number, column in portion[part]:
-                    codes = bins_of(column.take(plan.positions), plan.bins, plan.policy.rules)
+                    codes = plan.on_all_rows(bins_of(column.take(plan.positions), plan.bins, plan.policy.rules))
                     file.put(slot_of[number], codes, isinstance(column, Text) and column.mostly_numbers)
 
             on_every_core(store, slices(len(portion), (1 << 18) // len(plan.positions)))

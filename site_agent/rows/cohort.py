@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optimizer.arrays import Indices
-from optimizer.evaluation.clustering import Clustering
+from optimizer.evaluation.clustering import RANKS, Clustering
 from protocol import messages_pb2 as pb
 from protocol.arrays import Scalar
 from protocol.crypto import shuffles
@@ -16,8 +16,6 @@ from protocol.crypto.keys import Key
 from site_agent.governance.row_sets import RowSets
 from site_agent.rows.labels import Labels
 from site_agent.rows.offer import OfferedColumns
-
-_RANKS = 16  # A numeric label is replaced by this many quantile bins, so that no outlier counts for much.
 
 
 @dataclass(frozen=True)
@@ -88,5 +86,5 @@ class Cohort:
         if (groups := self.rows.sets.groups) is None or self.labels is None:
             return pb.LabelKind(classes=self.classes)
         training = self.rows.of(pb.TRAINING)
-        found = Clustering.of(groups[training], self.labels.codes(training, self.classes, _RANKS), not self.classes)
+        found = Clustering.of(groups[training], self.labels.codes(training, self.classes, RANKS), not self.classes)
         return pb.LabelKind(classes=self.classes, design_effect=found.effect, follows_groups=found.follows_groups)

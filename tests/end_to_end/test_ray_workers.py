@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from colonnade import Rank
-from tests.support.cases import deal, mixed_table, submit
+from tests.support.cases import deal, mixed_table, submit, write
 from tests.support.federation import Federation, eventually
 
 
@@ -25,7 +25,9 @@ def test_sites_spread_over_two_nodes_and_a_job_outlives_a_worker_and_a_node():
 
 
 def test_a_deployed_site_may_start_workers_of_its_own():
-    files = deal(mixed_table(0), 2)
+    table = mixed_table(0)
+    # The site with the workers lacks the label, and knows only some of the rows.
+    files = write({"s0": table.iloc[:400, :6], "s1": table.iloc[:, 6:]}, Path.cwd(), "parquet")
     with Federation("parties", files) as federation:
         federation.write_policy("s0", workers=2, data=os.path.relpath(files[0], "parties"))
         with federation.start_all().analyst() as analyst:

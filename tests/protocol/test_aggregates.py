@@ -36,8 +36,8 @@ def test_sites_keep_exactly_the_ids_that_all_hold(seed):
         assert set(site[ids.chosen(bitmap, order)]) == shared
 
 
-@pytest.mark.parametrize("rows", [1, 2, 301, 1000])
-@pytest.mark.parametrize("bins", [(2, 16), (17, 3), (252, 252)])
+@pytest.mark.parametrize("rows", [1, 2, 8, 9, 301, 1000])
+@pytest.mark.parametrize("bins", [(2, 16), (17, 3), (32, 33), (252, 252)])
 def test_shuffled_pairs_keep_the_counts_of_their_table(rows, bins):
     random = np.random.default_rng(rows)
     left, right = (random.integers(count, size=(3, rows), dtype=np.uint8) for count in bins)

@@ -41,6 +41,43 @@ def mrmr(table, top, estimator, label="y"):
     return picks
 
 
+def ranking(table, known, criterion, estimator, top):
+    """(name, relevance, redundancy) of each pick, for columns that are `known` on some of the rows.
+
+    `known` has a mask for each column. Information is measured on the rows that all its columns know, and weighted.
+    """
+    label, codes = bins_of(table.y), {name: np.full(len(table), -9) for name in known}
+    for name, rows in known.items():
+        codes[name][rows] = bins_of(table[name][rows])
+
+    def weighted(left, right, rows):
+        return rows.mean() * information(left[rows], right[rows], estimator) if rows.any() else 0
+
+    def term(name, pick):
+        rows, x, s = known[name] & known[pick], codes[name], codes[pick]
+        if criterion in ("mrmr", "miq"):
+            return weighted(x, s, rows)
+        return weighted(x, label, rows) - (weighted(1000 * x + s, label, rows) - weighted(s, label, rows))
+
+    def redundancy(name):
+        return (max if criterion == "cmim" else np.mean)(terms[name]) if picks else 0
+
+    def score(name):
+        if criterion == "miq" and picks:
+            return relevance[name] / (redundancy(name) + 0.0001)
+        return relevance[name] - redundancy(name)
+
+    relevance = {name: weighted(codes[name], label, rows) for name, rows in known.items()}
+    terms, picks = {name: [] for name in sorted(known, key=lambda name: (bare(name), name))}, []
+    while terms and len(picks) < top:
+        best = max(terms, key=lambda name: round(score(name), 10))
+        picks.append((best, relevance[best], redundancy(best)))
+        del terms[best]
+        for name, found in terms.items():
+            found.append(term(name, best))
+    return picks
+
+
 def matrix(table, names, training=None):
     """The model columns of those names, in the columns' own units."""
     columns, means = [], (table if training is None else training).mean(numeric_only=True)
