@@ -10,8 +10,9 @@ from sklearn.linear_model import LinearRegression
 
 from colonnade import ColonnadeError, Run, Simulation, Train
 from protocol import messages_pb2 as pb
-from protocol.aggregates import fingerprints, products
+from protocol.aggregates import near_copies, products
 from protocol.crypto.keys import Key
+from site_agent.linear.training import Trainer
 from tests.support import pooled
 from tests.support.cases import mixed_table, row_sets, submit, write
 from tests.support.marks import slow_except
@@ -76,12 +77,14 @@ def sites_of(kind):
 def decoded(recording):
     """The covariances of all model columns and then the label, and the positions of site b's columns."""
     [encoding], [multiplication] = recording.of("encode"), recording.of("multiply")
-    layout = products.Layout(ROWS, tuple(len(reply.encoded.columns) for reply in encoding.replies.values()))
+    layout = products.Layout(ROWS, tuple(len(reply.encoded.columns) for reply in encoding.replies.values()), 1)
     decoder = products.Decoder(layout)
     for rows, exchange in zip(layout.chunks, recording.of("upload"), strict=True):
-        decoder.add(rows, [reply.uploaded.vectors[0] for reply in exchange.replies.values()])
-    gram, with_label = decoder.finish([reply.products for reply in multiplication.replies.values()], 1)
-    return np.block([[gram, with_label], [with_label.T, 1]]), np.arange(len(gram))[layout.columns(1)]
+        own = [reply.uploaded.vectors[0] for reply in exchange.replies.values()]
+        decoder.add(rows, [*own, exchange.replies["b"].uploaded.vectors[1]])
+    corrections = [reply.products for reply in multiplication.replies.values()]
+    gram = decoder.finish([*corrections, multiplication.replies["b"].products.targets])
+    return gram, np.arange(len(gram))[layout.columns(1)]
 
 
 def the_victims_record_can_be_read(sites, **settings):
@@ -226,25 +229,19 @@ def test_no_row_of_a_skewed_and_sparse_table_is_left_with_a_high_leverage(seed):
     assert (columns * np.linalg.pinv(columns, 1e-11).T).sum(axis=1).max() <= 0.8 + 1e-6
 
 
-def test_fingerprints_can_be_compared_only_within_a_group_and_a_session():
-    seed, zeros = Key(b"seed"), np.zeros(ROWS)
-    first, second = (fingerprints.Encoder(Key.fresh(), seed, ROWS, 64).fingerprint(zeros) for _ in range(2))
-    assert len(np.unique(np.frombuffer(first + second, np.uint32))) > 250
-
-
 def test_a_comparison_does_not_tell_which_rows_differ():
     left, places = np.zeros(ROWS), set()
     right = (np.arange(ROWS) == VICTIM) * 1.0
     for key in (Key.fresh() for _ in range(20)):
-        sides = [np.frombuffer(fingerprints.encode_rows(key, each), np.uint32)[:ROWS] for each in (left, right)]
+        sides = [np.frombuffer(near_copies.encode_rows(key, each), np.uint32)[:ROWS] for each in (left, right)]
         assert len(np.unique(sides[0])) > ROWS - 5
         places.update(np.flatnonzero(sides[0] != sides[1]).tolist())
     assert len(places) > 15
 
 
-def test_the_groups_follow_from_the_training_rows_alone_and_the_seed_travels_sealed(monkeypatch):
-    seeds, start = [], fingerprints.Encoder.__init__
-    monkeypatch.setattr(fingerprints.Encoder, "__init__", lambda *given: (seeds.append(given[2]), start(*given))[1])
+def test_the_seed_follows_from_the_training_rows_alone_and_travels_sealed(monkeypatch):
+    seeds, start = [], Trainer.__init__
+    monkeypatch.setattr(Trainer, "__init__", lambda *given: (seeds.append(given[2]), start(*given))[1])
     table = mixed_table(0)[["n0", "n2", "y"]]
     for flipped in ("none", "test", "training"):
         y = table.y ^ (table.index == next(iter(table.index[row_sets(table) == flipped]), -1))
@@ -252,6 +249,20 @@ def test_the_groups_follow_from_the_training_rows_alone_and_the_seed_travels_sea
         assert seeds[-1].secret not in wire
     assert seeds[:4] == [seeds[0]] * 4
     assert seeds[4] == seeds[5] != seeds[0]
+
+
+def test_a_near_copy_is_found_among_many_rare_categories():
+    """Rare levels agree on most of the first rows, so ruling their pairs out takes further ranges of rows."""
+    b, _ = people()
+    first, second = (
+        pd.Series(each).map("c{}".format) for each in np.random.default_rng(0).integers(120, size=(2, ROWS))
+    )
+    flag = edited(first == "c3", first[VICTIM] != "c3")
+    sites = {"a": first.to_frame("code"), "b": b[["y"]].assign(other=second, flag=flag)}
+    recording = Recording(write(sites), Train(label="y", holdout=0, l2=0.1))
+    assert len(recording.of("count_agreements")) > 1
+    assert len(recording.result.coefficients) == 240
+    assert "b.flag" not in recording.result.coefficients
 
 
 @pytest.mark.parametrize("other", [2, 10])
