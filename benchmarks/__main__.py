@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import growth, jobs, one_table, steps
+from benchmarks import growth, jobs, one_table, partners, steps
 from benchmarks.settings import Settings
 
 PARTS = {
     "jobs": jobs.targets,
+    "partners": partners.report,
     "steps": steps.targets,
     "one-table": one_table.targets,
     "shapes": jobs.shapes,

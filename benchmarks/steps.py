@@ -75,10 +75,8 @@ def _table(codes: np.ndarray) -> object:
 
 def _product(columns: np.ndarray) -> object:
     key, layout = Key.fresh(), products.Layout(_ROWS, (20, 20))
-    sites = [
-        products.Encoder(key, layout, k, own, own[:1], np.empty(own.size, np.uint64)) for k, own in enumerate(columns)
-    ]
+    sites = [products.Encoder(key, layout, k, own, np.empty(own.size, np.uint64)) for k, own in enumerate(columns)]
     decoder = products.Decoder(layout)
     for chunk, rows in enumerate(layout.chunks):
         decoder.add(rows, [site.uploads[chunk].tobytes() for site in sites])
-    return decoder.finish([site.products() for site in sites], 1)
+    return decoder.finish([site.products() for site in sites])

@@ -169,8 +169,8 @@ def _notes(
     for site in range(len(names)):
         if hidden := int(matching.known(site).sum() - order.presence[site].sum()):
             yield (
-                f"{count(hidden, 'row')} of {names[site]} {'counts' if hidden == 1 else 'count'} as absent, so that no few rows stand out by which "
-                "sites know them (min_count)."
+                f"{count(hidden, 'row')} of {names[site]} {'counts' if hidden == 1 else 'count'} as absent, "
+                "so that no few rows stand out by which sites know them (min_count)."
             )
     if job.split and job.patterns:
         yield f"{job.split} decides the holdout, so it is no feature in this job."

@@ -115,7 +115,6 @@ def test_a_policy_keeps_its_labels_and_finds_its_files_beside_it():
     Path("etc/p.toml").write_text('data = "t.csv"\nid = "id"\nlabels = ["y"]\ncolumns = ["*"]')
     policy = read_policy("etc/p.toml")
     assert (policy.data, policy.state) == (Path.cwd() / "etc/t.csv", Path.cwd() / "etc/p.state")
-    assert not policy.rules.share_labels
 
 
 def test_a_policy_has_one_edition_from_whichever_folder_the_site_starts(monkeypatch):

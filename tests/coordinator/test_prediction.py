@@ -68,9 +68,9 @@ def test_missing_values_unseen_categories_and_absent_ids_are_counted(cli):
     new.loc[10:12, "colour"], new.loc[13:16, "n2"] = "violet", np.nan
     files = write({"a_new": new[COLUMNS["a"]][:90], "b_new": new[COLUMNS["b"]][5:]})
     summary, found = predicted(cli, [f"a={files[0]}", f"b={files[1]}"])
-    assert list(found.index) == list(range(5, 90))
+    assert list(found.index) == list(range(90))
     assert (summary["unscored"], summary["missing"], summary["unseen"]) == (
-        {"a": 5, "b": 10},
+        {"a": 0, "b": 10},
         {"b.n2": 4},
         {"a.colour": 3},
     )

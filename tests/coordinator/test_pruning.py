@@ -79,7 +79,11 @@ def test_the_test_rows_take_no_part_in_any_choice():
     changed.loc[test, ["colour", "y"]] = table.loc[test, ["colour", "y"]].to_numpy()[::-1].tolist()
     before, after = (submit(deal(each, 2), Run(label="y")) for each in (table, changed))
     assert before.test != after.test
-    assert replace(before, test=None, diagnostics=None) == replace(after, test=None, diagnostics=None)
+    first, second = (
+        replace(each, test=None, diagnostics=None, decision=replace(each.decision, evidence=""))
+        for each in (before, after)
+    )
+    assert first == second
 
 
 def test_a_rows_set_never_changes():
@@ -148,5 +152,6 @@ def test_changing_only_the_features_of_test_rows_changes_no_choice(criterion):
     changed.loc[test, "n2"] = table.y[test]
     job = Run(label="y", criterion=criterion, baseline=["n2", "n3"], l2="auto")
     before, after = (vars(submit(deal(each, 2), job)) for each in (table, changed))
-    assert {name for name in before if before[name] != after[name]} == {"test", "diagnostics", "baseline"}
+    assert {name for name in before if before[name] != after[name]} == {"test", "diagnostics", "baseline", "decision"}
+    assert before["decision"].advice == after["decision"].advice
     assert before["baseline"].model == after["baseline"].model

@@ -25,15 +25,15 @@ def test_id_hashes_are_length_prefixed_cbc_mac():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_sites_keep_exactly_the_ids_that_all_hold(seed):
+def test_hashes_match_exactly_where_the_ids_do(seed):
     random = np.random.default_rng(seed)
     sites = [random.permutation(3000)[: random.integers(3000)].astype(str) for _ in range(random.integers(1, 5))]
     encoded = [ids.encode(KEY, pa.array(site, pa.string())) for site in sites]
-    count, bitmaps = ids.intersect([hashes for hashes, _ in encoded])
-    shared = set.intersection(*map(set, sites))
-    assert count == len(shared)
-    for site, (_, order), bitmap in zip(sites, encoded, bitmaps, strict=True):
-        assert set(site[ids.chosen(bitmap, order)]) == shared
+    first, first_order = encoded[0]
+    for site, (hashes, order) in zip(sites, encoded, strict=True):
+        found = ids.positions(first, hashes)
+        assert list(found >= 0) == list(np.isin(sites[0][first_order], site))
+        assert list(site[order[found[found >= 0]]]) == list(sites[0][first_order][found >= 0])
 
 
 @pytest.mark.parametrize("rows", [1, 2, 8, 9, 301, 1000])
@@ -80,7 +80,7 @@ def test_a_pass_over_some_of_the_columns_gives_their_gradients(seed):
     models = [sorted(random.choice(20, random.integers(5), replace=False).tolist()) for _ in weights]
     shares = np.array([[np.frombuffer(each, np.uint64) for each in gradients.deal(row, 4)] for row in weights])
     encoders = [
-        products.Encoder(key, layout, site, own, weights, np.empty(own.size, np.uint64))
+        products.Encoder(key, layout, site, own, np.empty(own.size, np.uint64))
         for site, own in enumerate(np.split(columns, [7, 7, 11]))
     ]
     replies = [gradients.encode(key, PartyIndex(site, 4), encoders[site], shares[:, site], models) for site in range(4)]

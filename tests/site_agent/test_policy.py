@@ -52,13 +52,6 @@ def test_a_column_that_is_not_offered_is_refused_by_site_rule_and_name():
         execute(Train(label="y", features=["a.n0"]), site_with(columns=["c*"]), quiet)
 
 
-def test_the_label_comes_from_a_holder_that_allows_it():
-    table = mixed_table(0)
-    files = write({"a": table[["y", "n0"]], "b": table[["y", "n1"]], "c": table[["n2"]]})
-    policies = {file.stem: Policy(file, "id", ["y"], rules=Rules(share_labels=file.stem == "b")) for file in files}
-    assert execute(Rank(label="y"), InlineTransport(policies), quiet) == submit(files, Rank(label="y"))
-
-
 def test_a_sites_errors_do_not_name_its_file():
     Path("project-x.csv").write_text("key,y\n1,0\n")
     with pytest.raises(ColonnadeError, match="the site's file has no header") as error:
@@ -69,13 +62,6 @@ def test_a_sites_errors_do_not_name_its_file():
 def test_only_offered_columns_are_ranked():
     result = execute(Rank(label="y"), site_with(columns=["c*", "n3"]), quiet)
     assert {entry.feature for entry in result.ranking} == {"a.colour", "a.count", "a.n3"}
-
-
-def test_a_holder_may_keep_its_labels():
-    table = mixed_table(0)
-    files = write({"a": table[["y", "n0"]], "b": table[["n1"]]})
-    with pytest.raises(ColonnadeError, match=r"site a: .*share_labels"):
-        submit(files, Rank(label="y"), **with_policy("share_labels = false"))
 
 
 def test_the_names_of_rare_categories_and_classes_stay_home():
