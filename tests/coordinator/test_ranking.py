@@ -32,11 +32,11 @@ def test_ranking_finds_pengs_published_top_ten(data, name):
     assert {bare(entry.feature) for entry in result.ranking} == set(expected)
 
 
-def test_only_the_rows_that_all_sites_hold_are_ranked():
+def test_a_shared_population_ranks_only_the_rows_that_all_sites_hold():
     table = mixed_table(0)
     left, right = table.iloc[:500, :6].assign(y=table.y), table.iloc[:99:-1, 6:-1]
     left["y"] = left.y.mask(left.index % 50 == 0)
-    result = submit(write({"left": left, "right": right}), Rank(label="y", holdout=0))
+    result = submit(write({"left": left, "right": right}), Rank(label="y", population="shared", holdout=0))
     assert result.rows == 392
     assert [(site.rows, site.without_label) for site in result.alignment.sites] == [(500, 10), (500, 0)]
     assert_equals_pooled(result, table.iloc[100:500].query("index % 50 != 0"), "corrected")

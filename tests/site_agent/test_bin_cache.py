@@ -42,9 +42,9 @@ def test_a_later_job_reuses_the_bins_until_the_file_the_rows_or_the_settings_cha
     approve_everything(cli, "a")
     assert columns_binned(Rank(label="y")) == 2
 
-    with pytest.raises(ColonnadeError, match="approve"):
-        sites.run(Rank(label="y", holdout=0.4))
-    for site in SITES:
+    for site in SITES:  # A partner sees the new row sets once the population's site has accepted them.
+        with pytest.raises(ColonnadeError, match="approve"):
+            sites.run(Rank(label="y", holdout=0.4))
         approve_everything(cli, site)
     assert columns_binned(Rank(label="y", holdout=0.4)) == 4
     files = list(Path("a.state/scratch").iterdir())
@@ -99,3 +99,16 @@ def test_files_that_hold_no_rows_may_come_and_go_in_a_folder_during_a_job():
     Path("a/_temporary").mkdir(parents=True)
     table_decided_by("p").to_parquet("a/part.parquet")
     assert Simulation(["a"], engine="inline", progress=litter).rank(label="y").ranking[0].feature == "a.p"
+
+
+def test_a_partner_that_lacks_the_label_and_some_rows_reuses_its_bins_for_every_criterion(binned):
+    table = mixed_table(0)
+    with Simulation(
+        {"a": table[["y", "n0"]].reset_index(), "b": table[["n1", "n2"]][:400].reset_index()},
+        id="index",
+        engine="inline",
+    ) as sites:
+        first = sites.rank(label="y")
+        sites.rank(label="y", criterion="jmi")
+        assert sites.rank(label="y") == first
+    assert len(binned) == 3
