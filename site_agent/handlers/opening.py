@@ -64,7 +64,7 @@ def keep_rows(session: Session, request: pb.Request) -> pb.Reply:
         session.is_population = keep.role == keep.POPULATION
         if session.is_population:
             session.rows = site.as_population(kept, reached(labels))
-            session.seed = secret_of(kept.sets, reached(labels), pb.TRAINING).derive("seed")
+            session.seed = secret_of(kept.sets, reached(labels)).derive("seed")
             places = np.empty(len(kept.ranks), np.uint32)
             places[kept.ranks] = session.rows.places
             reply.MergeFrom(

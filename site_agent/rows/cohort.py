@@ -50,19 +50,24 @@ class JobRows:
         return spread
 
 
-def secret_of(sets: RowSets, labels: Labels, row_set: int) -> Key:
-    """It follows from the IDs and labels of one row set, so it repeats, and no held-out row has a say in a model."""
-    rows = sets.codes == row_set
+def secret_of(sets: RowSets, labels: Labels) -> Key:
+    """It follows from the training rows' IDs and labels, so it repeats, and no held-out row has a say in a model."""
+    rows = sets.codes == pb.TRAINING
     return Key(hashlib.sha256(sets.draws[rows].tobytes() + labels.values[rows].tobytes()).digest())
 
 
 def secret_places(sets: RowSets, labels: Labels) -> Indices:
-    """The population's order. In plain ID order, a partner could tell which IDs lie between its own."""
-    places, start = np.empty(len(sets.codes), np.intp), 0
+    """The population's order. In plain ID order, a partner could tell which IDs lie between its own.
+
+    The order of a small row set must not follow from its own labels, or a partner could try labels until it fits.
+    """
+    places, start, secret = np.empty(len(sets.codes), np.intp), 0, secret_of(sets, labels)
     for row_set, count in enumerate(sets.counts):
         if count:
-            [order] = shuffles.permutations(secret_of(sets, labels, row_set).derive("order"), 1, count)
-            places[sets.codes == row_set] = order + np.intp(start)
+            rows = sets.codes == row_set
+            held_out = () if row_set == pb.TRAINING else (sets.draws[rows].tobytes(),)
+            [order] = shuffles.permutations(secret.derive("order", *held_out), 1, count)
+            places[rows] = order + np.intp(start)
         start += count
     return places
 
