@@ -183,10 +183,10 @@ def build(
             "it equals the label, or a column that was modelled before, in all but a few rows; add other features"
         )
     caps = {sites.names[site]: cap for site, cap in federation.label_caps.items()}
-    request = pb.Request(
-        encode=pb.Encode(features=_described(widths, survey, places), targets=targets, label_caps=caps)
-    )
-    encoded = [reply.encoded for reply in sites.ask_all(request)]
+    described = _described(widths, survey, places)
+    requests = [pb.Request(encode=pb.Encode(features=described, targets=targets)) for _ in sites.names]
+    requests[federation.population].encode.label_caps.update(caps)  # They are counts of its labels.
+    encoded = [reply.encoded for reply in sites.ask_each(requests)]
     label = encoded[federation.population]
     if rare := label.withheld_targets:
         federation.note(f"{rare} of the label's classes have too few rows for a model (min_count).")
