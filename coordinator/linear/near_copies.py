@@ -13,13 +13,17 @@ from protocol.aggregates.products import Layout
 from protocol.host.cores import slices
 
 _CELLS_PER_REQUEST = 1 << 21
+_NESTED = 0.9  # The share of one site's rows that another must know, for their columns to be compared.
 
 Term = tuple[int, pb.Screened.Term]
 """A site, and one of its model columns."""
 
 
 def find_near_copies(federation: Federation, screened: Sequence[pb.Screened], most: int) -> list[tuple[Term, Term]]:
-    """The pairs that differ in 1 to `most` of the rows that both sites know."""
+    """The pairs that differ in 1 to `most` of the rows that both sites know.
+
+    Where the sites know different rows, exact copies count too: their difference is the column on those other rows.
+    """
     sites, rows = federation.sites, federation.alignment.training
     terms = [(site, term) for site, each in enumerate(screened) for term in each.terms]
     # An extra has a value in every row, as if it were the population's.
@@ -36,7 +40,7 @@ def find_near_copies(federation: Federation, screened: Sequence[pb.Screened], mo
             counts = near_copies.differing_rows(next(sides[terms[left][0]]), next(sides[terms[right][0]]), rows)
             a, b = domains[left], domains[right]
             known_by_one = both[a, a] + both[b, b] - 2 * both[a, b]
-            if any(0 < count - known_by_one <= most for count in counts):
+            if any(0 < count <= known_by_one + most for count in counts):
                 pairs.append((terms[left], terms[right]))
     return pairs
 
@@ -45,9 +49,9 @@ def _suspects(federation: Federation, terms: Sequence[Term], domains: Indices, m
     """Rule pairs out on ever longer ranges of rows, until comparing the rest one by one is cheaper."""
     sites, rows = federation.sites, federation.alignment.training
     owners, free = np.array([site for site, _ in terms]), np.array([not term.fixed for _, term in terms], bool)
-    # A difference can be isolated only where one site's rows are among the other's.
+    # A difference can be isolated only where nearly all of one site's rows are among the other's.
     both = _known_by_both(federation.presence)
-    nested = both == np.minimum.outer(both.diagonal(), both.diagonal())
+    nested = both >= _NESTED * np.minimum.outer(both.diagonal(), both.diagonal())
     pairs = np.argwhere((owners[:, None] < owners) & (free[:, None] | free) & nested[np.ix_(domains, domains)])
     shortfalls, start = np.zeros(len(pairs), np.int64), 0
     while start < rows and len(pairs):
@@ -56,13 +60,16 @@ def _suspects(federation: Federation, terms: Sequence[Term], domains: Indices, m
             break
         stop = start + max(min(3 * start, _CELLS_PER_REQUEST // len(involved)), near_copies.FIRST_ROWS)
         stop = rows if stop + near_copies.FIRST_ROWS > rows else stop
+        known, present = _known_by_both(federation.presence[:, start:stop]), np.unique(domains[involved])
+        if ((known > 0) & (known <= most))[np.ix_(present, present)].any():
+            start = stop  # The signs' products would show which of these few rows' values are equal.
+            continue
         layout = Layout(stop - start, tuple(np.bincount(owners[involved], minlength=len(sites)).tolist()))
         requests = [pb.CountAgreements(start=start, stop=stop, widths=layout.widths) for _ in sites.names]
         for site, term in (terms[k] for k in involved.tolist()):
             requests[site].terms.append(term)
         replies = sites.ask_each([pb.Request(count_agreements=each) for each in requests])
         agreeing = near_copies.decode_signs(layout, [reply.agreements for reply in replies])
-        known = _known_by_both(federation.presence[:, start:stop])
         shortfalls += known[*domains[pairs].T] - agreeing[*np.searchsorted(involved, pairs).T]
         close = shortfalls <= 2 * most
         pairs, shortfalls, start = pairs[close], shortfalls[close], stop

@@ -24,7 +24,7 @@ def screen(
     screened = [reply.screened for reply in sites.ask_all(request)]
     about_label = screened[federation.population]
     if min_count > 1 and len(sites) > 1 and (pairs := find_near_copies(federation, screened, min_count - 1)):
-        omitted = _to_omit(pairs, {(each.site, each.column): each.preference for each in asked})
+        omitted = _to_omit(pairs, {(each.site, each.column): each.preference for each in asked}, federation.known)
         requests = [pb.Omit(terms=[term for at, term in omitted if at == site]) for site in range(len(sites))]
         screened = [reply.omitted for reply in sites.ask_each([pb.Request(omit=each) for each in requests])]
     terms = ((site, term) for site, each in enumerate(screened) for term in each.terms)
@@ -49,12 +49,17 @@ def screen(
     return widths, about_label.targets
 
 
-def _to_omit(pairs: Sequence[tuple[Term, Term]], places: dict[tuple[int, int], int]) -> set[tuple[int, int]]:
-    """One of each pair, by site and number: the less preferred, unless its rival is omitted already."""
+def _to_omit(
+    pairs: Sequence[tuple[Term, Term]], places: dict[tuple[int, int], int], known: Sequence[int]
+) -> set[tuple[int, int]]:
+    """One of each pair, by site and number, unless its rival is omitted already.
 
-    def place(item: Term) -> tuple[int, int]:
+    It is the one whose site knows fewer rows, or else the less preferred.
+    """
+
+    def place(item: Term) -> tuple[int, ...]:
         site, term = item
-        return -1 if term.fixed else places[site, term.column], term.number
+        return (0, term.number) if term.fixed else (1, -known[site], places[site, term.column], term.number)
 
     omitted = set[tuple[int, int]]()
     for first, second in sorted((sorted(pair, key=place) for pair in pairs), key=lambda pair: place(pair[0])):
