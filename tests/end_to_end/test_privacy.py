@@ -10,23 +10,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy.stats import chi2
 
 from colonnade import Run, Train
 from protocol import messages_pb2 as pb
-from protocol.aggregates import gradients, ids, products
+from protocol.aggregates import gradients, ids, pairs, products, tables
 from protocol.crypto import shuffles
 from protocol.crypto.handshake import Handshake
 from protocol.crypto.keys import Key, PartyIndex
+from site_agent.linear.training import Trainer
 from tests.support import pooled
 from tests.support.cases import write
-from tests.support.recording import Recording, byte_fields
+from tests.support.recording import Overheard, Recording, byte_fields, rank_correlations
 
 
 class Case:
-    """Three sites, one without the label. The probes are even told the order in which sites keep their rows."""
+    """Three sites, one without the label. The probes are even told the secret order of the rows."""
 
     def __init__(self, folder=Path()):
         random = np.random.default_rng(0)
@@ -38,9 +38,9 @@ class Case:
         self.table = table
         sites = {"a": table[["y", "x0", "x1"]], "b": table[["y", "x2", "x3"]], "c": table[["x4", "x5"]]}
         self.files = write(sites, folder)
-        self.recording = Recording(self.files, Run(label="y"))
-        draws = ids.uniform("row set", pa.array(table.index))
-        self.row_sets = [table[draws >= 0.3], table[(draws >= 0.15) & (draws < 0.3)], table[draws < 0.15], table]
+        self.recording = Overheard(self.files, Run(label="y", population="a"))
+        in_order = self.recording.row_sets("a")
+        self.row_sets = [table.loc[names] for names in (*in_order, np.concatenate(in_order))]
         self.training = self.row_sets[0]
 
     def readings(self):
@@ -58,19 +58,24 @@ class Case:
                         yield np.sum([np.frombuffer(part, np.int64) for part in parts], axis=0)
 
     def shuffled_codes(self):
-        """For each cross-site pair, the two sites' vectors of codes."""
-        rows = len(self.training)
+        """For each cross-site pair, the two sites' vectors of codes. One side may be the label."""
         for exchange in self.recording.of("redundancy"):
             halves = {}
             for site, request in exchange.requests.items():
                 answers = exchange.replies[site].pairings.batches
                 for batch, answer in zip(request.redundancy.batches, answers, strict=True):
                     if answer.codes and not request.redundancy.sample:
-                        packed = np.frombuffer(answer.codes, np.uint8).reshape(-1, (rows + 1) // 2)
-                        codes = np.hstack([packed % 16, packed // 16])[:, :rows]
+                        codes = pairs.decode(answer.codes, len(batch.columns) // 8, len(self.training))
                         halves.setdefault(batch.SerializeToString(), []).append(codes)
             for left, right in halves.values():
                 yield from zip(left, right, strict=True)
+
+    def tabulated_codes(self):
+        """Each side of each table of a column against the label."""
+        for exchange in self.recording.of("tabulate"):
+            for reply in exchange.replies.values():
+                sides = [*(column.codes for column in reply.tabulated.columns), *reply.tabulated.labels]
+                yield from (np.frombuffer(side, f"u{len(side) // len(self.training)}") for side in sides)
 
     def masked_vectors(self):
         """Each vector, one word for each training row, that should look uniform on its own."""
@@ -93,12 +98,6 @@ def dependent(left, right):
 def small(words):
     """Uniform words are below 2⁴⁸ once in 32,768 times."""
     return np.mean(abs(words.astype(float)) < 2**48, axis=-1) > 0.5
-
-
-def rank_correlations(vectors, secrets):
-    a, b = (pd.DataFrame(each).rank(axis=1).fillna(0).to_numpy() for each in (vectors, secrets))
-    a, b = (each - each.mean(axis=1, keepdims=True) for each in (a, b))
-    return a @ b.T / np.maximum(np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1)), 1e-9)
 
 
 def something_correlates_with_a_column_label_or_prediction(case):
@@ -130,8 +129,24 @@ def codes_keep_the_names_of_bins(case):
 
 
 def two_pairs_share_a_permutation(case):
-    pairs = itertools.combinations(case.shuffled_codes(), 2)
-    return any(dependent(first[0], other) for first, second in pairs for other in second)
+    both = itertools.combinations(case.shuffled_codes(), 2)
+    return any(dependent(first[0], other) for first, second in both for other in second)
+
+
+def two_tables_share_a_permutation(case):
+    """The label would then arrive twice in the same order."""
+    labels = [side for each in case.recording.of("tabulate") for side in each.replies["a"].tabulated.labels]
+    assert len(labels) >= 3
+    return len(set(labels)) < len(labels)
+
+
+def a_table_follows_the_rows(case):
+    return abs(rank_correlations(list(case.tabulated_codes()), case.training.to_numpy().T)).max() > 0.25
+
+
+def the_seed_can_be_read(case):
+    """It would undo the rounding of the scores."""
+    return case.recording.seed.secret in case.recording.wire
 
 
 def a_vector_travels_unmasked(case):
@@ -162,7 +177,10 @@ def an_id_can_be_read_or_recognised(case):
 def a_value_appears_as_bytes(case):
     wire, values = bytes(case.recording.wire), case.table.iloc[:20, :5].to_numpy().ravel()
     spellings = [*(value.tobytes() for value in values), *(repr(float(value)).encode()[:12] for value in values)]
-    return any(spelling in wire for spelling in [*spellings, case.table.y[:40].to_numpy().tobytes()])
+    return any(
+        spelling in wire
+        for spelling in [*spellings, *(y[:64].to_numpy().tobytes() for y in (case.table.y, case.training.y))]
+    )
 
 
 def regression_rebuilds_a_column(case):
@@ -174,16 +192,22 @@ def regression_rebuilds_a_column(case):
             vector = np.frombuffer(b"".join(model.coefficients for model in models))
             coefficients.append([sum(model.intercept for model in models), *vector])
             parts = [np.frombuffer(reply.scores.vectors[k], np.int64) for reply in step.replies.values()]
-            totals.append(np.sum(parts, axis=0))
+            totals.append(np.sum(parts, axis=0) >> 1)  # The lowest bit is the class.
     assert np.linalg.matrix_rank(coefficients) == 7
     rebuilt = np.linalg.lstsq(np.array(coefficients), np.array(totals, float))[0][1:]
-    signed = case.training.drop(columns="y").mul(2 * case.training.y - 1, axis=0).to_numpy().T
-    return abs(rank_correlations(rebuilt, signed)).max() > 0.25
+    return abs(rank_correlations(rebuilt, case.training.drop(columns="y").to_numpy().T)).max() > 0.25
 
 
 def unmasked_columns(encoder, site, chunk, span=slice(None)):
     rows = encoder.layout.chunks[chunk]
-    return np.zeros((encoder.layout.widths[site], rows.stop - rows.start), np.uint64)[span]
+    return np.zeros((encoder.layout.parties[site], rows.stop - rows.start), np.uint64)[span]
+
+
+def upload_with_plain_targets(trainer, request):
+    reply, targets = upload(trainer, request), trainer.design.targets
+    if targets is not None:
+        reply.vectors.append((1.0 * (targets > 0)).tobytes())
+    return reply
 
 
 def in_order(key, count, length):
@@ -201,12 +225,13 @@ def one_share(weights, sites):
     return [whole.tobytes(), *[bytes(whole.nbytes)] * (sites - 1)]
 
 
-encode_ids, shuffled = ids.encode, shuffles.shuffled
+encode_ids, encode_table, shuffled = ids.encode, tables.encode, shuffles.shuffled
+correction_mask, upload = products.Encoder._correction_mask, Trainer.upload
 FIXED = Key(bytes(32))
 SWITCHES = {
     "column masks": [(products.Encoder, "mask", unmasked_columns)],
     "correction masks": [
-        (products.Encoder, "_correction_mask", lambda self, other: np.zeros((2, 2), np.uint64)),
+        (products.Encoder, "_correction_mask", lambda self, other: 0 * correction_mask(self, other)),
     ],
     "cancelling masks": [(PartyIndex, "cancelling_mask", lambda party, key, length: np.zeros(length, np.uint64))],
     "shares": [(gradients, "deal", one_share)],
@@ -220,6 +245,8 @@ SWITCHES = {
         )
     ],
     "fresh permutations": [(shuffles, "shuffled", lambda key, *rest: shuffled(FIXED, *rest))],
+    "table shuffles": [(tables, "encode", lambda key, codes: codes.astype(np.uint8).tobytes())],
+    "fresh table permutations": [(tables, "encode", lambda key, codes: encode_table(FIXED, codes))],
     "operation numbers": [
         (
             Key,
@@ -231,6 +258,7 @@ SWITCHES = {
         (Key, "derive", ignoring(lambda labels, label: labels[0] == "histogram" and label != "histogram"))
     ],
     "keyed hashes": [(ids, "encode", lambda key, names: encode_ids(FIXED, names))],
+    "encoding": [(Trainer, "upload", upload_with_plain_targets)],
     "sealing": [
         (Handshake, "seal", lambda self, peer, purpose, plain: plain),
         (Handshake, "unseal", lambda self, peer, purpose, sealed: sealed),
@@ -239,7 +267,8 @@ SWITCHES = {
 PROBES = [
     (something_correlates_with_a_column_label_or_prediction, "column masks"),
     (something_correlates_with_a_column_label_or_prediction, "score shuffles"),
-    (something_correlates_with_a_column_label_or_prediction, "sealing"),
+    (a_table_follows_the_rows, "table shuffles"),
+    (two_tables_share_a_permutation, "fresh table permutations"),
     (codes_follow_a_columns_bins, "pair shuffles"),
     (codes_keep_the_names_of_bins, "bin renaming"),
     (two_pairs_share_a_permutation, "fresh permutations"),
@@ -249,7 +278,8 @@ PROBES = [
     (two_vectors_share_a_mask, "operation numbers"),
     (two_vectors_share_a_mask, "model numbers"),
     (an_id_can_be_read_or_recognised, "keyed hashes"),
-    (a_value_appears_as_bytes, "sealing"),
+    (a_value_appears_as_bytes, "encoding"),
+    (the_seed_can_be_read, "sealing"),
     (regression_rebuilds_a_column, "score shuffles"),
 ]
 
@@ -273,8 +303,12 @@ def test_each_probe_finds_the_leak_when_its_protection_is_off(probe, protection,
 
 
 def test_only_training_rows_are_uploaded_and_the_test_rows_are_scored_once(case):
-    uploads = [reply.uploaded.vectors[0] for e in case.recording.of("upload") for reply in e.replies.values()]
-    assert sum(map(len, uploads)) == 8 * 6 * len(case.training)
+    [uploads] = case.recording.of("upload")
+    widths = {
+        site: [len(each) / 8 / len(case.training) for each in reply.uploaded.vectors]
+        for site, reply in uploads.replies.items()
+    }
+    assert widths == {"a": [2, 1], "b": [2], "c": [2]}  # The population's site adds the target.
     scores = [exchange.requests["a"].score for exchange in case.recording.of("score")]
     assert [len(score.models) for score in scores if score.rows == pb.TEST] == [1]
 

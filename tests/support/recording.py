@@ -73,7 +73,7 @@ class Overheard(Recording):
             return weigh(key, party, encoder, shares, models)
 
         def starting(trainer, design, seed, party, *rest):
-            self.designs[party.site] = design
+            self.designs[party.site], self.seed = design, seed
             start(trainer, design, seed, party, *rest)
 
         with pytest.MonkeyPatch.context() as patch:
