@@ -25,12 +25,12 @@ def execute(
 ) -> Result | CheckResult | SealedScores:
     """Run one job, under a session key of its own."""
     with without_spinning():
-        return _execute(job, Sites(transport, progress, context))
+        return _execute(job, Sites(transport, progress, context).among(job.only))
 
 
 def _execute(job: Job | Predict, sites: Sites) -> Result | CheckResult | SealedScores:
     if isinstance(job, Predict):
-        return predict(sites, job)
+        return predict(sites.of_model(job.model), job)
     if isinstance(job, Check):
         return try_out(sites, job)
     federation = align(sites, job)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from google.protobuf.message import DecodeError
 
@@ -28,6 +28,14 @@ class Transport(Protocol):
 
     def call(self, requests: Mapping[str, bytes]) -> Mapping[str, bytes]:
         """Deliver each site's request, all at once if possible, and return the replies."""
+
+
+@runtime_checkable
+class RemoteTransport(Protocol):
+    """A transport whose sites may be absent or slow."""
+
+    def call_any(self, requests: Mapping[str, bytes]) -> tuple[str, bytes]:
+        """Return the first site that answers without refusing, and its reply. Raise if none does."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ def choose_sites(known: Iterable[str], names: Iterable[str] | None) -> list[str]
     everyone = sorted(known)
     chosen = everyone if names is None else sorted(set(names))
     if unknown := [name for name in chosen if name not in everyone]:
-        raise ColonnadeError(f"there is no site {unknown[0][:64]!r}; choose among {', '.join(everyone)}")
+        raise ColonnadeError(f"there is no site {unknown[0][:64]!r}; in --only, choose among {', '.join(everyone)}")
     if not chosen:
         raise ColonnadeError(f"a job needs at least one site; choose among {', '.join(everyone)}")
     return chosen
@@ -96,11 +104,26 @@ class Sites:
     def __len__(self) -> int:
         return len(self.names)
 
-    def among(self, names: Iterable[str]) -> "Sites":
+    def among(self, names: Iterable[str] | None) -> "Sites":
         """Return some of these sites, numbered afresh. They must agree a new key, and the others are asked no more."""
         chosen = copy.copy(self)
         chosen.names = choose_sites(self.names, names)
         return chosen
+
+    def of_model(self, model: str) -> "Sites":
+        """Return the sites that have a part in a stored model. Any site that took part in its training can tell."""
+        self.progress("Finding the model's sites", 0, 0)
+        self._operation += 1
+        requests = {
+            name: pb.Request(
+                operation=self._operation, locate=pb.Locate(greet=self.among([name]).greeting().greet, model=model)
+            )
+            for name in self.names
+        }
+        needed = self._first_answer(requests).located.sites
+        if absent := sorted({*needed} - {*self.names}):
+            raise ColonnadeError(f"model {model} needs site {absent[0]}, which is not among the sites; add it")
+        return self.among(needed)
 
     def greeting(self) -> pb.Request:
         """Return a request that starts a new session among these sites, and ends any earlier one."""
@@ -123,6 +146,19 @@ class Sites:
 
     def ask_all(self, request: pb.Request) -> list[pb.Reply]:
         return self.ask_each([request] * len(self))
+
+    def _first_answer(self, requests: Mapping[str, pb.Request]) -> pb.Reply:
+        """Ask the sites in turn until one does not refuse. Each request and reply must fit in one chunk."""
+        if isinstance(self._transport, RemoteTransport):
+            site, data = self._transport.call_any({name: each.SerializeToString() for name, each in requests.items()})
+            return in_lockstep({site: _exchange(site, requests[site])}, lambda _: {site: data})[site]
+        refusals = {}
+        for site, request in requests.items():
+            reply = in_lockstep({site: _exchange(site, request)}, self._transport.call)[site]
+            if not reply.HasField("refusal"):
+                return reply
+            refusals[site] = reply.refusal
+        raise refused(refusals)
 
 
 def _exchange(site: str, request: pb.Request) -> Generator[bytes, bytes, pb.Reply]:

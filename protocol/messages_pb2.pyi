@@ -17,13 +17,14 @@ VALIDATION: RowSet
 TEST: RowSet
 
 class Request(_message.Message):
-    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit")
+    __slots__ = ("operation", "chunk", "fetch", "greet", "introduce", "agree", "locate", "open", "keep", "share_labels", "adopt_labels", "relevance", "redundancy", "survey", "encode", "upload", "multiply", "solve", "score", "weigh", "close", "storage", "leaks", "store", "recall", "predict", "screen", "compare", "omit")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
     GREET_FIELD_NUMBER: _ClassVar[int]
     INTRODUCE_FIELD_NUMBER: _ClassVar[int]
     AGREE_FIELD_NUMBER: _ClassVar[int]
+    LOCATE_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
     SHARE_LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -52,6 +53,7 @@ class Request(_message.Message):
     greet: Greet
     introduce: Introduce
     agree: Agree
+    locate: Locate
     open: Open
     keep: Keep
     share_labels: ShareLabels
@@ -74,16 +76,17 @@ class Request(_message.Message):
     screen: Screen
     compare: Compare
     omit: Omit
-    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ...) -> None: ...
+    def __init__(self, operation: _Optional[int] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., fetch: _Optional[_Union[Fetch, _Mapping]] = ..., greet: _Optional[_Union[Greet, _Mapping]] = ..., introduce: _Optional[_Union[Introduce, _Mapping]] = ..., agree: _Optional[_Union[Agree, _Mapping]] = ..., locate: _Optional[_Union[Locate, _Mapping]] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., keep: _Optional[_Union[Keep, _Mapping]] = ..., share_labels: _Optional[_Union[ShareLabels, _Mapping]] = ..., adopt_labels: _Optional[_Union[AdoptLabels, _Mapping]] = ..., relevance: _Optional[_Union[Relevance, _Mapping]] = ..., redundancy: _Optional[_Union[Redundancy, _Mapping]] = ..., survey: _Optional[_Union[Survey, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., upload: _Optional[_Union[Upload, _Mapping]] = ..., multiply: _Optional[_Union[Multiply, _Mapping]] = ..., solve: _Optional[_Union[Solve, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., storage: _Optional[_Union[Storage, _Mapping]] = ..., leaks: _Optional[_Union[Leaks, _Mapping]] = ..., store: _Optional[_Union[Store, _Mapping]] = ..., recall: _Optional[_Union[Recall, _Mapping]] = ..., predict: _Optional[_Union[Predict, _Mapping]] = ..., screen: _Optional[_Union[Screen, _Mapping]] = ..., compare: _Optional[_Union[Compare, _Mapping]] = ..., omit: _Optional[_Union[Omit, _Mapping]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted")
+    __slots__ = ("operation", "refusal", "chunk", "offer", "secrets", "agreed", "located", "opened", "kept", "labels", "label_kind", "relevance", "pairings", "widths", "encoded", "uploaded", "products", "blocks", "scores", "gradients", "closed", "sizes", "leaks", "stored", "recalled", "prediction", "screened", "compared", "omitted")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     OFFER_FIELD_NUMBER: _ClassVar[int]
     SECRETS_FIELD_NUMBER: _ClassVar[int]
     AGREED_FIELD_NUMBER: _ClassVar[int]
+    LOCATED_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     KEPT_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +115,7 @@ class Reply(_message.Message):
     offer: Offer
     secrets: Envelopes
     agreed: Done
+    located: Located
     opened: Opened
     kept: Kept
     labels: Envelopes
@@ -134,7 +138,7 @@ class Reply(_message.Message):
     screened: Screened
     compared: Vectors
     omitted: Screened
-    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ...) -> None: ...
+    def __init__(self, operation: _Optional[int] = ..., refusal: _Optional[str] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., secrets: _Optional[_Union[Envelopes, _Mapping]] = ..., agreed: _Optional[_Union[Done, _Mapping]] = ..., located: _Optional[_Union[Located, _Mapping]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., kept: _Optional[_Union[Kept, _Mapping]] = ..., labels: _Optional[_Union[Envelopes, _Mapping]] = ..., label_kind: _Optional[_Union[LabelKind, _Mapping]] = ..., relevance: _Optional[_Union[Relevant, _Mapping]] = ..., pairings: _Optional[_Union[Pairings, _Mapping]] = ..., widths: _Optional[_Union[Widths, _Mapping]] = ..., encoded: _Optional[_Union[Encoded, _Mapping]] = ..., uploaded: _Optional[_Union[Vectors, _Mapping]] = ..., products: _Optional[_Union[Products, _Mapping]] = ..., blocks: _Optional[_Union[Vectors, _Mapping]] = ..., scores: _Optional[_Union[Vectors, _Mapping]] = ..., gradients: _Optional[_Union[Gradients, _Mapping]] = ..., closed: _Optional[_Union[Done, _Mapping]] = ..., sizes: _Optional[_Union[Sizes, _Mapping]] = ..., leaks: _Optional[_Union[Shares, _Mapping]] = ..., stored: _Optional[_Union[Done, _Mapping]] = ..., recalled: _Optional[_Union[Recalled, _Mapping]] = ..., prediction: _Optional[_Union[Vectors, _Mapping]] = ..., screened: _Optional[_Union[Screened, _Mapping]] = ..., compared: _Optional[_Union[Vectors, _Mapping]] = ..., omitted: _Optional[_Union[Screened, _Mapping]] = ...) -> None: ...
 
 class Done(_message.Message):
     __slots__ = ()
@@ -219,6 +223,20 @@ class Agree(_message.Message):
     SECRETS_FIELD_NUMBER: _ClassVar[int]
     secrets: Envelopes
     def __init__(self, secrets: _Optional[_Union[Envelopes, _Mapping]] = ...) -> None: ...
+
+class Locate(_message.Message):
+    __slots__ = ("greet", "model")
+    GREET_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    greet: Greet
+    model: str
+    def __init__(self, greet: _Optional[_Union[Greet, _Mapping]] = ..., model: _Optional[str] = ...) -> None: ...
+
+class Located(_message.Message):
+    __slots__ = ("sites",)
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, sites: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Open(_message.Message):
     __slots__ = ("label", "id", "split")

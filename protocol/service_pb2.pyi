@@ -55,7 +55,7 @@ class JobName(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class JobStatus(_message.Message):
-    __slots__ = ("name", "analyst", "command", "label", "submitted", "state", "detail", "done", "total", "starts")
+    __slots__ = ("name", "analyst", "command", "label", "submitted", "state", "detail", "done", "total", "starts", "sites")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ANALYST_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
@@ -66,6 +66,7 @@ class JobStatus(_message.Message):
     DONE_FIELD_NUMBER: _ClassVar[int]
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     STARTS_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
     name: str
     analyst: str
     command: str
@@ -76,4 +77,5 @@ class JobStatus(_message.Message):
     done: int
     total: int
     starts: int
-    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., command: _Optional[str] = ..., label: _Optional[str] = ..., submitted: _Optional[str] = ..., state: _Optional[str] = ..., detail: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ..., starts: _Optional[int] = ...) -> None: ...
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., command: _Optional[str] = ..., label: _Optional[str] = ..., submitted: _Optional[str] = ..., state: _Optional[str] = ..., detail: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ..., starts: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -49,6 +49,7 @@ class _Answer:
     kind: str = ""
     columns: Sequence[str] = ()
     refusal: str = ""
+    rows: Mapping[str, int] = field(default_factory=dict)
 
     def refused(self, error: Exception) -> "_Answer":
         refusal = _explain(error)[:_LONGEST_REFUSAL]
@@ -96,7 +97,7 @@ class Agent:
                 return _Answer(kind="chunk")
             data, request = whole, pb.Request.FromString(whole)
         if data != self._last_request:
-            if not request.HasField("greet") and request.operation <= self._last.operation:
+            if _greeting_in(request) is None and request.operation <= self._last.operation:
                 raise ColonnadeError(f"operation {request.operation} is past, and its masks may not be used again")
             self._last, self._last_request = self._answer(request), data
         return self._piece(0)
@@ -111,8 +112,8 @@ class Agent:
     def _answer(self, request: pb.Request) -> _Answer:
         answer = _Answer(operation=request.operation, kind=request.WhichOneof("body") or "")
         try:
-            if answer.kind == "greet":
-                self._greet(request.greet)
+            if (greeting := _greeting_in(request)) is not None:
+                self._greet(greeting)
             if answer.kind == "close":
                 self._session, self._inbox, reply = None, chunks.Inbox(), pb.Reply(closed=pb.Done())
                 if self._pool:
@@ -125,6 +126,8 @@ class Agent:
                 audited = handler.columns(self._session, request) if self._state else ()
                 answer = replace(answer, columns=[name[:_LONGEST_NAME] for name in audited])
                 reply = handler(self._session, request)
+                if answer.kind == "keep":
+                    answer = replace(answer, rows=dict(zip(audit.ROW_SETS, self._session.rows_used, strict=False)))
             reply.operation = request.operation
             return replace(answer, data=reply.SerializeToString())
         except Exception as error:
@@ -161,8 +164,17 @@ class Agent:
                 columns=answer.columns,
                 bytes=len(answer.data),
                 refusal=answer.refusal,
+                sites=sorted(self._session.signers) if self._session and answer.kind == "greet" else (),
+                rows=answer.rows,
             )
             audit.append(self._state, record)
+
+
+def _greeting_in(request: pb.Request) -> pb.Greet | None:
+    """A request with a greeting discards the session and its key, so the operation numbers may start again."""
+    if request.HasField("locate"):
+        return request.locate.greet
+    return request.greet if request.HasField("greet") else None
 
 
 def _explain(error: Exception) -> str:

@@ -1,6 +1,6 @@
 """What a site remembers during one job, and which stage the job has reached."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeVar
@@ -53,6 +53,8 @@ class Session:
     key: Key | None = None
     site: OpenSite | None = None
     rows: SharedRows | None = None
+    rows_used: Sequence[int] = ()
+    """How many of the site's own rows are in each row set, for the audit log. A trial uses none."""
     own_labels: Labels | None = None
     cohort: Cohort | None = None
     changes: ChangeCheck | None = None

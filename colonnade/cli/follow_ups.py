@@ -34,6 +34,7 @@ _FILE = click.Path(path_type=Path)
 )
 @click.option("--sheet", type=_FILE, metavar="FILE", help="The marked sheet, if it is not in the run folder.")
 @click.option("--top", type=int, help="The number of features to rank.  [default: as in the run]")
+@options.only("The sites that the job needs and uses.  [default: as in the run]")
 @options.baseline
 @options.splines
 @options.fitting("as in the run, or 1/n")
@@ -90,6 +91,7 @@ def prune(run_dir: Path, sheet: Path | None, out: Path | None, as_json: bool, de
 )
 @click.option("--truth", metavar="FILE", help="Your own table of IDs and true labels, to evaluate the model against.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw predicted against true values: .svg, .png or .pdf.")
+@options.only("The sites that may be asked. Only those in the model are ever needed.  [default: all]")
 @options.id("as in the run")
 @options.moved
 @options.detach
@@ -112,7 +114,7 @@ def predict(
     Example: colonnade predict runs/first --site new/bank.csv --site new/telecom.csv --out scores.csv
     """
     stored = runs.load(run_dir)
-    job = Predict(model=stored.model(model).name)
+    job = Predict(model=stored.model(model).name, only=settings.pop("only"))
     settings["sites"] = _by_site(settings["sites"], [site.site for site in stored.result.alignment.sites]) or None
     sites = _moved(run_dir, stored.sites, settings)
     if detach:

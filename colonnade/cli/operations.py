@@ -78,9 +78,18 @@ def serve(federation: str, key: str, listen: str | None, state: Path | None, wai
 @options.member
 @click.option("--label", metavar="COLUMN", help="The label to check.  [default: those that the sites' policies name]")
 @options.holdout
+@options.only("The sites to check, as for a job that uses these alone.  [default: all]")
 @click.option("--policy", metavar="FILE", help="A site's policy file, to check that policy and its table too.")
 @options.as_json
-def check(federation: str, key: str, label: str | None, holdout: float, policy: str | None, as_json: bool) -> None:
+def check(
+    federation: str,
+    key: str,
+    label: str | None,
+    holdout: float,
+    only: list[str] | None,
+    policy: str | None,
+    as_json: bool,
+) -> None:
     """Find what would stop a job in a deployment.
 
     It checks certificates, connections and versions and, with an analyst's key, labels and ID overlap.
@@ -88,7 +97,9 @@ def check(federation: str, key: str, label: str | None, holdout: float, policy: 
     Example: colonnade check --federation federation.toml --key risk.key
     """
     with progress_display() as progress:
-        findings = colonnade.check(federation, key, label=label, holdout=holdout, policy=policy, progress=progress)
+        findings = colonnade.check(
+            federation, key, label=label, holdout=holdout, only=only, policy=policy, progress=progress
+        )
     failures = sum(finding.verdict == "FAIL" for finding in findings)
     if as_json:
         click.echo(json.dumps({"ok": not failures, "findings": [*map(asdict, findings)]}, indent=2))

@@ -122,6 +122,14 @@ out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help
 detach = click.option("--detach", is_flag=True, help="With --federation: print the job's name, and do not wait.")
 holdout = click.option("--holdout", default=Job.holdout, help="The share of rows kept for validation and test.")
 
+
+def only(help: str) -> Callable[[Any], Any]:
+    def gathered(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str] | None:
+        return [name.strip() for text in given for name in names(text)] if given else None
+
+    return click.option("--only", multiple=True, metavar="A,B,...", callback=gathered, help=help)
+
+
 member = _together(
     click.option(
         "--federation",
@@ -138,6 +146,7 @@ sites = _together(
     ),
     click.option("--federation", metavar="FILE", help="The federation file, to use deployed sites in place of --site."),
     click.option("--key", metavar="FILE", help="With --federation: your private key, as an analyst."),
+    only("The sites that the job needs and uses.  [default: all]"),
     click.option("--label", metavar="COLUMN", help="The column to predict. At least one site must hold it."),
     id("id, or as deployed"),
     holdout,

@@ -132,7 +132,7 @@ def _requests(requests: Iterable["Pending"]) -> str:
 
 
 def _audit_sections(summary: "Summary", most: int | None) -> Iterator[list[str]]:
-    from site_agent.governance.audit import DISCLOSES
+    from site_agent.governance.audit import DISCLOSES, ROW_SETS
 
     def section(title: str, header: list[str], rows: list[list[str]], sides: str) -> list[str]:
         more = [f"  and {len(rows) - most:,} more; see them with --all"] if most and len(rows) > most else []
@@ -148,6 +148,13 @@ def _audit_sections(summary: "Summary", most: int | None) -> Iterator[list[str]]
         for name, t in reversed(summary.jobs.items())
     ]
     yield section("Jobs, newest first", ["job", "analyst", "began (UTC)", "replies", "bytes"], jobs, "<<<>>")
+    used = [
+        [name, *(f"{t.rows.get(each, 0):,}" for each in ROW_SETS), ", ".join(t.sites)]
+        for name, t in reversed(summary.jobs.items())
+        if t.rows
+    ]
+    if used:
+        yield section("This site's rows in each job", ["job", *ROW_SETS, "sites"], used, "<>>><")
     kinds = [[kind, f"{t.replies:,}", f"{t.bytes:,}", DISCLOSES.get(kind, "")] for kind, t in summary.kinds.items()]
     yield section("What left the site", ["kind", "replies", "bytes", "what it holds"], kinds, "<>><")
     columns = [

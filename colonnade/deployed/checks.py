@@ -12,10 +12,11 @@ from colonnade.deployed.connection import Connection
 from colonnade.deployed.deployment import Deployment
 from colonnade.display import count
 from colonnade.parameters import SHARED
-from coordinator.api.jobs import Check, Job
+from coordinator.api.jobs import Check, Job, as_sites
 from coordinator.api.progress import Progress, quiet
 from coordinator.api.results import CheckResult
 from coordinator.api.signatures import public
+from coordinator.sites import choose_sites
 from protocol import service_pb2
 from protocol.crypto import certificates
 from protocol.errors import ColonnadeError
@@ -43,6 +44,7 @@ def check(
     *,
     label: str | None = None,
     holdout: float = Check.holdout,
+    only: Sequence[str] | None = None,
     policy: str | None = None,
     progress: Progress = quiet,
 ) -> list[Finding]:
@@ -54,6 +56,8 @@ def check(
     ----------
     label : str
         The label to check. By default, the labels that the sites' policies name.
+    only : str or list of str
+        The sites to check, as for a job that uses these alone. By default, all.
     policy : path
         At a site, its policy file. The policy and its table are then checked too.
 
@@ -62,11 +66,17 @@ def check(
     list of Finding
         Each has a `verdict` ("ok", "warn", "FAIL" or "skip"), a `subject` and a `detail`.
     """
-    return list(_examine(federation, key, label, holdout, policy, progress))
+    return list(_examine(federation, key, label, holdout, as_sites(only), policy, progress))
 
 
 def _examine(
-    federation: str, key: str, label: str | None, holdout: float, policy: str | None, progress: Progress
+    federation: str,
+    key: str,
+    label: str | None,
+    holdout: float,
+    only: Sequence[str] | None,
+    policy: str | None,
+    progress: Progress,
 ) -> Iterator[Finding]:
     try:
         member = Member.read(federation, key)
@@ -77,14 +87,16 @@ def _examine(
         yield Finding("FAIL", "identity", f"other users may read or change {key}; give it mode 600")
     else:
         yield Finding("ok", "identity", f"you are {member.party}")
-    yield from map(_certificate, member.roster.parties)
+    for party in member.roster.parties:
+        if party.role != "site" or only is None or party.name in only:
+            yield _certificate(party)
     if policy:
         yield from _own_site(policy)
 
-    sites = yield from _connections(member, progress)
+    sites = yield from _connections(member, only, progress)
     labels = [label] if label else _named_labels(sites)
     if not sites or any(site.absence for site in sites):
-        yield Finding("skip", "labels, overlap", "they need the coordinator and every site")
+        yield Finding("skip", "labels, overlap", "they need the coordinator and every site, or every site in --only")
     elif member.party.role != "analyst":
         yield Finding("skip", "labels, overlap", "they need an analyst's key")
     elif not labels:
@@ -92,7 +104,7 @@ def _examine(
     else:
         with Deployment(federation, key, progress=progress) as deployment:
             for each in labels:
-                yield from _rows(deployment, Check(label=each, holdout=holdout))
+                yield from _rows(deployment, Check(label=each, holdout=holdout, only=only))
 
 
 def _certificate(party: Party) -> Finding:
@@ -140,12 +152,15 @@ def _own_site(file: str) -> Iterator[Finding]:
         yield Finding("warn", "policy", f"{count(len(pending), 'request')} to decide; see `colonnade site pending`")
 
 
-def _connections(member: Member, progress: Progress) -> Generator[Finding, None, Sequence[Site]]:
+def _connections(
+    member: Member, only: Sequence[str] | None, progress: Progress
+) -> Generator[Finding, None, Sequence[Site]]:
     try:
         with closing(Connection(member, lambda text: progress(text, 0, 0))) as connection:
             for _ in range(2 * _SECONDS_FOR_SITES):
                 overview = connection.call("Describe", service_pb2.Nothing, lambda reply: reply, timeout=20)
-                if member.party.role != "analyst" or not any(site.absence for site in overview.sites):
+                sites = [site for site in overview.sites if only is None or site.name in only]
+                if member.party.role != "analyst" or not any(site.absence for site in sites):
                     break
                 progress("Waiting for the sites", 0, 0)
                 time.sleep(0.5)
@@ -153,17 +168,23 @@ def _connections(member: Member, progress: Progress) -> Generator[Finding, None,
         yield Finding("FAIL", "coordinator", str(error))
         return []
     yield _connected("coordinator", f"answers at {member.roster.address}", overview.release)
-    for site in overview.sites:
+    try:
+        choose_sites((site.name for site in overview.sites), only)
+    except ColonnadeError as error:
+        yield Finding("FAIL", "sites", str(error))
+        return []
+    for site in sites:
         if site.absence:
             # Only a warning for operators, who may run the check before the other sites are up.
             verdict: Literal["FAIL", "warn"] = "FAIL" if member.party.role == "analyst" else "warn"
             yield Finding(verdict, f"site {site.name}", f"not connected: {site.absence}")
         else:
             yield _connected(f"site {site.name}", "connected", site.release)
-    if odd := member.roster.having("site").keys() ^ {site.name for site in overview.sites}:
+    own = {name for name in member.roster.having("site") if only is None or name in only}
+    if odd := own ^ {site.name for site in sites}:
         differing = ", ".join(sorted(odd))
         yield Finding("FAIL", "roster", f"only you or only the coordinator lists {differing}; use one federation file")
-    return overview.sites
+    return sites
 
 
 def _connected(subject: str, state: str, release: str) -> Finding:

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from colonnade.deployed.connection import Connection, UnreachableError
@@ -120,7 +120,8 @@ def _named(name: str) -> service_pb2.JobName:
 
 
 def _status(message: service_pb2.JobStatus) -> JobStatus:
-    return JobStatus(**{field.name: getattr(message, field.name) for field in fields(JobStatus)})
+    values = {field.name: getattr(message, field.name) for field in fields(JobStatus)}
+    return replace(JobStatus(**values), sites=list(message.sites))
 
 
 def _joined(pieces: Iterable[service_pb2.Piece]) -> bytes:

@@ -32,7 +32,7 @@ def serve(
     wait: float = 120,
     step_limit: float = 3600,
 ) -> NoReturn:
-    """Run the coordinator until the process ends.
+    """Run the coordinator until the process ends. It follows changes to the sites and analysts in the federation file.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def serve(
     from coordinator.service.connections import Timeouts
 
     folder = Path(state or Path(key).with_name(f"{Path(key).stem}.state"))
-    asyncio.run(server.serve(member, address, folder, Timeouts(wait, step_limit)))
+    asyncio.run(server.serve(member, Path(federation).absolute(), address, folder, Timeouts(wait, step_limit)))
 
 
 @public()

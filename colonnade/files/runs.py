@@ -64,6 +64,7 @@ class RunChanges(TypedDict, total=False):
     group: str | None
     date: str | None
     cutoff: str | None
+    only: Sequence[str] | None
     loss: Loss | None
     l1: float | Auto
     l2: float | Auto | None
@@ -143,7 +144,8 @@ class RunFolder:
         """Return the `Run` job that ranks again with the review's marks, and then prunes.
 
         A setting that you leave out is as stored in the folder, whatever default is described below. The exceptions are
-        `keep` and `drop`, which come from the review, and `copies`, which is True.
+        `keep` and `drop`, which come from the review, and `copies`, which is True. A deployed run is continued on
+        the sites that it used, even if others have joined since.
 
         Parameters
         ----------
@@ -152,6 +154,8 @@ class RunFolder:
         """
         marks = review or self.review()
         settings: dict[str, Any] = {"copies": True, "keep": marks.marked("keep"), "drop": marks.marked("drop")}
+        if isinstance(self.sites, FederationFiles) and self.job.only is None:
+            settings["only"] = [each.site for each in self.result.alignment.sites]
         settings |= {name: value for name, value in changes.items() if value is not ...}
         return Run(**vars(self.job) | settings)
 

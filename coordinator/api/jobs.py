@@ -41,6 +41,8 @@ class Job:
         A date column at some site. The rows dated `cutoff` or later are held out. It cannot be used with `group`.
     cutoff : str, date or number
         The first date that is held out, such as "2026-01-31". It is required with `date`.
+    only : str or list of str
+        The sites that the job needs and uses. By default, all that there are when it is submitted.
     """
 
     label: str
@@ -49,6 +51,7 @@ class Job:
     group: str | None = None
     date: str | None = None
     cutoff: str | None = None
+    only: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for key in ("label", "group", "date"):  # A DataFrame's columns may be numbered.
@@ -57,6 +60,7 @@ class Job:
         for key in ("features", "keep", "drop", "baseline"):
             if (names := getattr(self, key, None)) is not None:
                 object.__setattr__(self, key, as_names(names))
+        object.__setattr__(self, "only", as_sites(self.only))
         if self.cutoff is not None:  # It may come as a date, a time stamp or a number.
             object.__setattr__(self, "cutoff", str(self.cutoff).removesuffix(" 00:00:00"))
         for option, name in (("--label", self.label), ("--group", self.group), ("--date", self.date)):
@@ -300,13 +304,26 @@ class Predict:
     ----------
     model : str
         The model's name, which is the `name` of a trained model, such as `result.model.name`.
+    only : str or list of str
+        The sites that may be asked, which must include the model's. Only the model's own are ever needed.
     """
 
     model: str
+    only: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "only", as_sites(self.only))
         named = isinstance(self.model, str) and re.fullmatch("[0-9a-f]{12}", self.model) is not None
         require(named, "a model's name is 12 hexadecimal digits; take it from the result that holds the model")
+
+
+def as_sites(only: Sequence[str] | None) -> Sequence[str] | None:
+    """Check the setting `only`, which may be a single name."""
+    if only is None:
+        return None
+    names = as_names(only)
+    require(len(names) > 0, "--only must name one or more sites")
+    return names
 
 
 def _is_cutoff(text: str | None) -> bool:

@@ -12,6 +12,7 @@ import os
 import traceback
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,9 +21,9 @@ from typing import Any, NoReturn
 from coordinator.api.jobs import Job, Predict, Run, Select
 from coordinator.background import in_subprocess
 from coordinator.execute import execute
-from coordinator.service.connections import SessionTransport, SiteConnections, SiteRestartedError
+from coordinator.service.connections import SessionTransport, SiteAwayError, SiteConnections, SiteRestartedError
 from coordinator.service.submissions import Delivery, JobStatus, State, Submission
-from coordinator.sites import JobContext
+from coordinator.sites import JobContext, choose_sites
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 
@@ -67,18 +68,30 @@ class Scheduler:
         for record in sorted(stored, key=lambda record: record.status.submitted):
             if not record.status.ended and not (record.folder / "submission.json").exists():
                 record.end("cancelled")
-            elif not record.status.ended and record.status.analyst not in analysts:
-                record.end("failed", "its analyst is no longer in the federation")
+            elif not record.status.ended and not record.status.sites:  # From format 1.
+                record.status = replace(record.status, sites=sorted(connections.sites))
+                with suppress(OSError):  # The job reports a full disk when it starts.
+                    record.change()
             self._register(record)
+        self.admit(analysts)
+
+    def admit(self, analysts: Container[str]) -> None:
+        """Run jobs for these analysts alone, and end the unfinished jobs of any other."""
+        for record in self._records.values():
+            if not record.status.ended and record.status.analyst not in analysts:
+                record.end("failed", "its analyst is no longer in the federation")
+                if record.work:
+                    record.work.cancel()
 
     def submit(self, analyst: str, submission: Submission) -> JobRecord:
+        """Queue a job, and fix its sites, so that one that joins later does not change it."""
         if submission.name in self._records:
             return self.record(analyst, submission.name)
         if sum(not record.status.ended for record in self.records(analyst)) >= MAX_UNFINISHED:
             raise ColonnadeError(f"you have {MAX_UNFINISHED} jobs waiting; let some finish, or cancel them")
-        status = JobStatus(
-            submission.name, analyst, submission.command, submission.settings.get("label", ""), storage.now()
-        )
+        sites = choose_sites(self._connections.sites, submission.content().only)
+        label = submission.settings.get("label", "")
+        status = JobStatus(submission.name, analyst, submission.command, label, storage.now(), sites=sites)
         record = JobRecord(self._folder / f"job-{submission.name}", status)
         record.folder.mkdir(exist_ok=True)
         storage.save(record.folder / "submission.json", submission)
@@ -171,10 +184,10 @@ class Scheduler:
         context = JobContext(
             submission.name, record.status.analyst, submission.id, record.folder / "ranking.json", selecting
         )
-        restarted = "the coordinator"
+        restarted, sites = "the coordinator", record.status.sites
         while record.status.starts < MAX_STARTS:
             record.change(state="running", starts=record.status.starts + 1)
-            transport = SessionTransport(self._connections, lambda text: setattr(record, "waiting", text))
+            transport = SessionTransport(self._connections, sites, lambda text: setattr(record, "waiting", text))
             # Use a new thread, since a cancelled job's thread may still be in a long computation.
             thread = ThreadPoolExecutor(1, "job")
             try:
@@ -183,6 +196,13 @@ class Scheduler:
             except SiteRestartedError as site:
                 restarted = f"site {site}"
                 _log.info("Job %s starts again under a new key, since %s has restarted", submission.name, restarted)
+            except SiteAwayError as error:
+                present = ",".join(site for site in sites if site in self._connections.connected)
+                if isinstance(job, Predict) or not present:
+                    raise
+                raise ColonnadeError(
+                    f"{error}. To go on with the sites that are there, give --only {present}"
+                ) from None
             finally:
                 transport.end()
                 thread.shutdown(wait=False)

@@ -16,12 +16,13 @@ from google.protobuf.message import DecodeError, Message
 
 from coordinator.service import submissions
 from coordinator.service.connections import Connection, ReplacedError, SiteConnections, Timeouts
+from coordinator.service.membership import Membership
 from coordinator.service.scheduler import JobRecord, Scheduler, explain
 from protocol import service_pb2
 from protocol.errors import ColonnadeError
 from protocol.host import storage
 from protocol.transport import calls
-from protocol.transport.roster import Address, Member, Party, Role, Roster
+from protocol.transport.roster import Address, Member, Party, Role
 
 _log = logging.getLogger(__name__)
 
@@ -31,15 +32,18 @@ _REPORTS_PER_WATCH = 200  # The analyst then calls again, and so can tell a long
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
-async def serve(coordinator: Member, listen: Address, folder: Path, timeouts: Timeouts) -> NoReturn:
+async def serve(coordinator: Member, federation: Path, listen: Address, folder: Path, timeouts: Timeouts) -> NoReturn:
     """Run the coordinator for ever. It needs no orderly shutdown: if killed at any moment, it resumes on restart."""
     with storage.claim(folder):
         connections = SiteConnections(coordinator.roster.having("site"), timeouts)
         scheduler = Scheduler(folder, connections, coordinator.roster.having("analyst"))
+        membership = Membership(federation, coordinator.roster)
+        membership.listeners.append(lambda roster: connections.admit(roster.having("site")))
+        membership.listeners.append(lambda roster: scheduler.admit(roster.having("analyst")))
         server = grpc.aio.server(options=calls.server_options())
-        server.add_generic_rpc_handlers([Service(coordinator.roster, connections, scheduler).handler()])
+        server.add_generic_rpc_handlers([Service(membership, connections, scheduler).handler()])
         try:
-            server.add_secure_port(str(listen), calls.server_credentials(coordinator))
+            server.add_secure_port(str(listen), calls.server_credentials(coordinator, lambda: membership.roster))
         except RuntimeError:
             raise ColonnadeError(
                 f"cannot listen on {listen}: the port is taken or needs privileges, or this machine has no such "
@@ -47,9 +51,11 @@ async def serve(coordinator: Member, listen: Address, folder: Path, timeouts: Ti
             ) from None
         await server.start()
         _log.info("Listening on %s, with state in %s", listen, folder)
+        watching = asyncio.create_task(membership.watch())
         try:
             await scheduler.run()
         finally:
+            watching.cancel()
             await server.stop(None)
 
 
@@ -58,6 +64,7 @@ class Call:
     party: Party
     hello: service_pb2.Hello
     context: Context
+    membership: Membership
 
     @property
     def analyst(self) -> str | None:
@@ -65,13 +72,13 @@ class Call:
 
     async def send(self, message: Message) -> None:
         self.party.check_dates()
+        self.membership.check(self.party)
         await self.context.write(message.SerializeToString())
 
 
 class Service:
-    def __init__(self, roster: Roster, connections: SiteConnections, scheduler: Scheduler) -> None:
-        self._roster, self._connections, self._scheduler = roster, connections, scheduler
-        self._parties = {party.certificate: party for party in roster.parties}
+    def __init__(self, membership: Membership, connections: SiteConnections, scheduler: Scheduler) -> None:
+        self._membership, self._connections, self._scheduler = membership, connections, scheduler
         self._uploading = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -95,7 +102,7 @@ class Service:
             code = grpc.StatusCode.PERMISSION_DENIED
             party.check_role(roles)
             code = grpc.StatusCode.FAILED_PRECONDITION
-            await method(Call(party, _hello(party, context), context))
+            await method(Call(party, _hello(party, context), context, self._membership))
             return
         except ReplacedError as error:
             code, reason = grpc.StatusCode.ALREADY_EXISTS, str(error)
@@ -106,7 +113,8 @@ class Service:
         except Exception as error:
             reason = explain(error)
         _log.info("Refused %s: %r", party or context.peer(), reason)
-        if party and [party.role] == roles == ["site"] and code is not grpc.StatusCode.ALREADY_EXISTS:
+        listed = party in self._membership.roster.parties
+        if party and listed and [party.role] == roles == ["site"] and code is not grpc.StatusCode.ALREADY_EXISTS:
             self._connections.rejections[party.name] = reason
         with suppress(grpc.aio.InternalError):
             await context.abort(code, reason)
@@ -117,18 +125,21 @@ class Service:
         A name in the certificate would not be enough, since TLS accepts any certificate that a listed one has signed.
         """
         [presented] = context.auth_context()["x509_pem_cert"]
-        party = self._parties.get(x509.load_pem_x509_certificate(presented))
+        roster, certificate = self._membership.roster, x509.load_pem_x509_certificate(presented)
+        party = next((each for each in roster.parties if each.certificate == certificate), None)
         if party is None:
             raise ColonnadeError("this certificate is not listed in the coordinator's federation file; have it added")
         party.check_dates()
-        self._roster.coordinator.check_dates()
+        roster.coordinator.check_dates()
         return party
 
     async def _attend(self, call: Call) -> None:
         await call.context.send_initial_metadata(calls.greeting())
+        self._membership.check(call.party)
         await self._connections.connect(call.party.name, Connection(call.hello, call.context.write), _incoming(call))
 
     async def _describe(self, call: Call) -> None:
+        await self._membership.refresh()
         overview = service_pb2.Overview(release=calls.RELEASE)
         for name in self._connections.sites:
             hello = connection.hello if (connection := self._connections.connected.get(name)) else service_pb2.Hello()
@@ -145,6 +156,8 @@ class Service:
                 if len(document) > submissions.MAX_JOB_BYTES:
                     raise ColonnadeError(submissions.TOO_LARGE)
             submission = await asyncio.to_thread(submissions.decode, submissions.Submission, bytes(document))
+        await self._membership.refresh()
+        self._membership.check(call.party)
         await self._report(call, self._scheduler.submit(call.party.name, submission))
 
     async def _watch(self, call: Call) -> None:
@@ -171,6 +184,7 @@ class Service:
 
     async def _named_job(self, call: Call) -> JobRecord:
         name = service_pb2.JobName.FromString(await anext(_incoming(call), b"")).name
+        self._membership.check(call.party)
         return self._scheduler.record(call.analyst, name)
 
     async def _report(self, call: Call, record: JobRecord) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeVar
 
@@ -41,6 +42,12 @@ class JobStatus:
     done: int = 0
     total: int = 0
     starts: int = 0
+    sites: Sequence[str] = ()
+
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> None:
+        """From format 1, in which every job used the whole roster."""
+        plain["sites"] = []
 
     @property
     def ended(self) -> bool:

@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -15,7 +15,7 @@ from protocol.crypto import certificates
 from protocol.errors import ColonnadeError
 from protocol.transport.chunks import CHUNK_BYTES
 from protocol.transport.proxies import proxy_for
-from protocol.transport.roster import Member
+from protocol.transport.roster import Member, Roster
 
 VERSION = 3
 """The protocol's version. Parties can work together if they agree on it, whatever their releases."""
@@ -64,9 +64,21 @@ def _client_options() -> list[tuple[str, int | str]]:
     ]
 
 
-def server_credentials(coordinator: Member) -> grpc.ServerCredentials:
-    pinned = b"".join(certificates.pem_of(party.certificate) for party in coordinator.roster.parties)
-    return grpc.ssl_server_credentials([coordinator.key_pair], pinned, require_client_auth=True)
+def server_credentials(coordinator: Member, in_force: Callable[[], Roster]) -> grpc.ServerCredentials:
+    """Accept the certificates of the roster in force. gRPC asks for it, from its own thread, at each new connection."""
+    pinned = in_force()
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        trusted = b"".join(certificates.pem_of(party.certificate) for party in pinned.parties)
+        return grpc.ssl_server_certificate_configuration([coordinator.key_pair], trusted)
+
+    def changed() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal pinned
+        earlier, pinned = pinned, in_force()
+        return None if pinned is earlier else configuration()
+
+    fetcher: Any = changed  # gRPC takes None for "no change", which its type stubs leave out.
+    return grpc.dynamic_ssl_server_credentials(configuration(), fetcher, require_client_authentication=True)
 
 
 def dial(member: Member) -> grpc.Channel:
@@ -141,5 +153,5 @@ def diagnose(member: Member) -> tuple[bool, str]:
         )
     return True, (
         f"the coordinator at {address} turns away the certificate of {member.party}, so it is not listed in the "
-        "coordinator's federation file; have its operator add it and restart"
+        "coordinator's federation file; have its operator add it, or read its log"
     )

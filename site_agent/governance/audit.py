@@ -1,18 +1,21 @@
 """A deployed site's record of every reply: one line of JSON each, on disk before the reply leaves."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from protocol.host import storage
 
 FILE = "audit.jsonl"
+ROW_SETS = "training", "validation", "test"
 
 DISCLOSES = {
     "greet": "a public key",
     "introduce": "secrets sealed to the other sites",
     "agree": "nothing",
+    "locate": "the names of a stored model's sites",
     "open": "column names, row counts, and the form and keyed hashes of the IDs",
     "keep": "the sizes of the row sets, and a keyed digest of the labels. Sealed: the seed, and any split's sets",
     "share_labels": "the labels, sealed to the sites that lack them",
@@ -53,6 +56,15 @@ class Record:
     columns: Sequence[str]
     bytes: int
     refusal: str
+    sites: Sequence[str] = ()
+    """For `greet`: the sites of the session."""
+    rows: Mapping[str, int] = field(default_factory=dict)
+    """For `keep`: how many of this site's rows the job uses, by row set."""
+
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> None:
+        """From format 1, which recorded neither."""
+        plain.update(sites=[], rows={})
 
 
 def append(folder: Path, record: Record) -> None:
@@ -88,8 +100,23 @@ class Tally:
 
 
 @dataclass
+class JobTally(Tally):
+    """A job may have had several sessions. Its sites and rows are those of the last."""
+
+    sites: Sequence[str] = ()
+    rows: Mapping[str, int] = field(default_factory=dict)
+
+    def add(self, record: Record, kind: str) -> None:
+        super().add(record, kind)
+        if record.sites:
+            self.sites = record.sites
+        if record.rows:
+            self.rows = record.rows
+
+
+@dataclass
 class Summary:
-    jobs: dict[str, Tally] = field(default_factory=dict)
+    jobs: dict[str, JobTally] = field(default_factory=dict)
     kinds: dict[str, Tally] = field(default_factory=dict)
     columns: dict[str, Tally] = field(default_factory=dict)
     """A reply counts in full for each column that it is about. Refusals do not count."""
@@ -107,7 +134,8 @@ def summarise(folder: Path, since: str = "", job: str | None = None, analyst: st
             kind, columns = ("refusal", ()) if record.refusal else (record.kind, record.columns)
             if record.refusal:
                 summary.refusals.append(record)
-            for group, keys in ((summary.jobs, [record.job]), (summary.kinds, [kind]), (summary.columns, columns)):
+            summary.jobs.setdefault(record.job, JobTally(record.time, record.time)).add(record, kind)
+            for group, keys in ((summary.kinds, [kind]), (summary.columns, columns)):
                 for key in keys:
                     (group.get(key) or group.setdefault(key, Tally(record.time, record.time))).add(record, kind)
     return summary

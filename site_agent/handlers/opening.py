@@ -53,6 +53,7 @@ def keep_shared_rows(session: Session, request: pb.Request) -> pb.Reply:
             ledger.admit_rows(rows.sets, rules, site.label)
         rules.check_row_sets(rows.sets.counts, keep.holdout, rows.sets.rule)
         kept = pb.Kept(rows=rows.sets.counts, unplaced=unplaced)
+        session.rows_used = list(kept.rows)
         if site.split:  # Only now that they are admitted, since the sets of many cutoffs would give each row's date.
             kept.row_sets.CopyFrom(session.seal("row sets", rows.sets.codes.tobytes()))
     if labels := site.labels(rows):

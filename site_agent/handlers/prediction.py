@@ -1,10 +1,16 @@
 """The requests that score new rows with a stored model. They take the place of opening the table for training."""
 
 from protocol import messages_pb2 as pb
-from site_agent.handlers.handler import About, handles
+from site_agent.handlers.handler import About, about_nothing, handles
 from site_agent.linear.models import ModelStore
 from site_agent.linear.scoring import Scorer
 from site_agent.session import Session, Stage, reached
+
+
+@handles("locate", Stage.GREET, about_nothing)
+def locate(session: Session, request: pb.Request) -> pb.Reply:
+    session.stage = Stage.CLOSE
+    return pb.Reply(located=pb.Located(sites=ModelStore(session.policy.models).get(request.locate.model).sites))
 
 
 @handles("recall", Stage.OPEN, lambda session, body: About(others=[body.id or session.policy.id]))

@@ -166,7 +166,10 @@ def test_cancelling_a_hard_selection_stops_its_solver(federation, analyst):
 
 @pytest.mark.slow
 def test_a_changed_policy_or_roster_holds_from_the_next_job(cli, small):
-    analyst = small.start_all().analyst()
+    small.start("hub", roster=small.write_roster("hub.toml"))
+    small.start("a")
+    small.start("b")
+    analyst = small.connected().analyst()
     assert len(analyst.submit(Rank(label="y")).ranking) == 3
     small.write_policy("a", columns=["n0"])
     assert {entry.feature for entry in analyst.submit(Rank(label="y")).ranking} == {"a.n0", "b.n1"}

@@ -69,6 +69,20 @@ def test_the_state_of_a_site_and_of_the_coordinator_opens_and_carries_on():
             analyst.rank(label="y", holdout=0)
 
 
+@pytest.mark.slow
+def test_a_stored_models_sites_are_found_from_its_name_while_another_site_is_away():
+    Path("idle.csv").write_text("id,x\n1,2\n")
+    [unfinished] = Path("hub.state").glob("*/ranking.json")
+    shutil.rmtree(unfinished.parent)
+    [file] = Path("a.state/models").iterdir()
+    with Federation(".", ["a.csv", "b.csv", "idle.csv"]) as federation, federation.analyst() as analyst:
+        for party in ("hub", "a", "b"):
+            federation.start(party)
+        # The sample has no state of site b, so the job gets as far as asking b for its part.
+        with pytest.raises(colonnade.ColonnadeError, match=r"site a: .*approve.*\(b refused too\)"):
+            analyst.submit(colonnade.Predict(model=file.stem))
+
+
 def test_an_approval_still_names_the_stored_model_after_it_is_stored_again():
     [release] = [each.subject for each in Ledger(Path("a.state")).pending() if "scores" in each.request]
     [file] = Path("a.state/models").iterdir()

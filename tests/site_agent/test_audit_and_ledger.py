@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -9,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from colonnade import ColonnadeError, Rank, Run, Train
+from coordinator.api.jobs import Check
 from protocol import messages_pb2 as pb
 from protocol.host import storage
 from protocol.transport import chunks
 from site_agent.governance.audit import DISCLOSES
 from site_agent.handlers import HANDLERS
-from tests.support.agents import Sites
+from tests.support.agents import TABLE, Sites
+from tests.support.cases import row_sets
 
 
 def test_every_kind_of_request_has_a_handler_and_a_description_for_the_operator():
@@ -48,6 +51,20 @@ def test_the_audit_summary_says_who_got_what_about_which_columns(cli):
     assert list(cli("site", "audit", "--policy=a.toml", "--job=ranking", "--json").json["jobs"]) == ["ranking"]
     assert "No reply" in cli("site", "audit", "--policy=a.toml", "--since=2999-01-01").out
     assert "does not permit 'colour'" in cli("site", "audit", "--policy=a.toml").out
+
+
+def test_the_audit_says_how_many_of_the_sites_rows_a_job_used(cli):
+    sites = Sites()
+    sites.run(Check(label="y"), "trial")
+    sites.run(Rank(label="y"), "first")
+    expected = dict(Counter(row_sets(TABLE)))
+    assert [(each["job"], each["rows"]) for each in sites.federation.audit("b") if each["rows"]] == [
+        ("first", expected)
+    ]
+    jobs = cli("site", "audit", "--policy=b.toml", "--json").json["jobs"]
+    assert (jobs["first"]["rows"], jobs["first"]["sites"], jobs["trial"]["rows"]) == (expected, ["a", "b"], {})
+    line = "first {training} {validation} {test} a, b".format(**expected)
+    assert line in " ".join(cli("site", "audit", "--policy=b.toml").out.split())
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
