@@ -110,9 +110,9 @@ class LinearFamily(ModelFamily[LinearFit]):
     def training_details(self, fit: LinearFit) -> TrainingDetails:
         errors = None
         if self.loss.quadratic and fit.penalty == Penalty():
-            if self.job.group:
+            if self.federation.group:
                 self.federation.note(
-                    f"There are no standard errors: they would take the rows of one {self.job.group} as independent, "
+                    f"There are no standard errors: they would take the rows of one {self.federation.group} as independent, "
                     "and could be several times too small."
                 )
             else:

@@ -1,6 +1,6 @@
 """Ranks the sites' columns: measures relevance, flags leaks, applies keep and drop, and then picks greedily."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +65,10 @@ def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
             raise ColonnadeError(f"{name!r} is dropped, and {both.pop().name} is kept; choose one")
     drop = [feature for feature in federation.named(job.drop) if feature not in keep]
     leaks = find_leaks(federation, relevance.values, relevance.label_entropy)
+    # A model that uses a partner has its absence, so leaving that out takes the partner's columns with it.
+    drop += [feature for feature in _beside_absences(offer.ordered, drop, keep) if feature not in drop]
+    for feature in _beside_absences(offer.ordered, leaks if isinstance(job, Run) else (), keep):
+        leaks.setdefault(feature, (0.0, "its site's absence is flagged, and a model with it would have that too"))
     excluded = {*drop, *(leaks if isinstance(job, Run) else ())} - {*keep}
     features = [feature for feature in offer.ordered if feature not in excluded]
     if not features:
@@ -83,6 +87,14 @@ def rank(federation: Federation, job: Rank, relevance: Relevance) -> RankResult:
         groups=near_copies(federation, picks) if job.copies else None,
         **vars(federation.summary),
     )
+
+
+def _beside_absences(
+    features: Sequence[Feature], left_out: Iterable[Feature], keep: Sequence[Feature]
+) -> list[Feature]:
+    """The features, but for those that are kept, of each site whose absence is left out."""
+    sites = {feature.site for feature in left_out if feature.is_absence and feature not in keep}
+    return [feature for feature in features if feature.site in sites and feature not in keep]
 
 
 def _pick(

@@ -65,6 +65,7 @@ def align(sites: Sites, job: Job, left_out: Sequence[tuple[Coverage, str]] = ())
             for site, table in enumerate(opened)
             if not table.holds_label
         },
+        group=job.group or order.kept.grouped_by or None,
         split_owner=owner,
         split=apart,
         clustering=Clustering(max(kind.design_effect, 1), kind.follows_groups),

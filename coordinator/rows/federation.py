@@ -35,6 +35,8 @@ class Federation:
     """By site and then by place, whether it knows each training row."""
     label_caps: Mapping[int, int]
     """For each site that lacks the label, the most model columns whose gradients it may see."""
+    group: str | None = None
+    """The column whose rows are held out together: the job's, or a part of the key."""
     split_owner: int | None = None
     """The site whose column decides the holdout."""
     split: Container[str] = ()

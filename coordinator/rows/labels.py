@@ -33,28 +33,30 @@ def check_digests(names: Sequence[str], label: str, population: int, digests: Ma
 
 
 def settle_label(sites: Sites, job: Job, opened: Sequence[pb.Opened], population: int, order: Order) -> LabelFacts:
-    """The population's site goes first, since it decides whether the label has classes."""
-    kind = sites.ask({population: pb.Request(settle_label=pb.SettleLabel(classes=job.classes))})[population].label_kind
-    request = pb.Request(settle_label=pb.SettleLabel(classes=kind.classes))
-    partners = {site: request for site in range(len(sites)) if site != population}
-    kinds = {population: kind} | {
-        site: reply.label_kind for site, reply in (sites.ask(partners) if partners else {}).items()
-    }
+    """The sites with the whole label go first, since they decide whether it has classes."""
+    labelled = [site for site, table in enumerate(opened) if table.holds_label and order.presence[site].all()]
+    replies = sites.ask(
+        dict.fromkeys([population, *labelled], pb.Request(settle_label=pb.SettleLabel(classes=job.classes)))
+    )
+    kind = replies[population].label_kind
+    if others := [site for site in range(len(sites)) if site not in replies]:
+        replies |= sites.ask(dict.fromkeys(others, pb.Request(settle_label=pb.SettleLabel(classes=kind.classes))))
+    kinds = {site: reply.label_kind for site, reply in replies.items()}
     means = np.array([each.mean for each in kind.statistics])
     known_means = dict.fromkeys(range(len(sites)), means)
 
     if partial := [site for site, known in enumerate(order.presence) if not known.all()]:
         holders = [site for site in partial if opened[site].holds_label]
         request = pb.Request(describe_label=pb.DescribeLabel(statistics=len(means), holders=holders))
-        replies = {
+        summed = {
             site: each.label_sums for site, each in sites.ask(dict.fromkeys([population, *partial], request)).items()
         }
-        for site, own in zip(holders, replies[population].comparisons, strict=True):
+        for site, own in zip(holders, summed[population].comparisons, strict=True):
             absent = np.count_nonzero(~order.presence[site])
-            if near_copies.differing_rows(own, replies[site].comparisons[0], len(order.places))[0] > absent:
+            if near_copies.differing_rows(own, summed[site].comparisons[0], len(order.places))[0] > absent:
                 raise _disagreement(job.label, sites.names[population], sites.names[site])
         for site in partial if len(means) else ():
-            sums = presence.decode(replies[population].sums, replies[site].sums, order.training[site])
+            sums = presence.decode(summed[population].sums, summed[site].sums, order.training[site])
             known_means[site] = means + sums / order.training[site].mean() * [each.scale for each in kind.statistics]
 
     shown, rates = _shown(kind.statistics), {}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coordinator.api.jobs import SHARED, Check, Job
 from coordinator.rows import overlap
-from coordinator.sites import Sites
+from coordinator.sites import RefusalError, Sites
 from optimizer.presence import without_rare_patterns
 from protocol import messages_pb2 as pb
 from protocol.aggregates import ids
@@ -104,7 +104,17 @@ def draw_order(sites: Sites, job: Job, opened: Sequence[pb.Opened], matching: Ma
         split = sites.ask({owner: keep_request(job, matching, owner, pb.Keep.SPLIT)})[owner].kept
         request.keep.row_sets.sealed[sites.names[owner]] = split.row_sets.sealed[sites.names[population]]
         unplaced = split.unplaced
-    kept = sites.ask({population: request})[population].kept
+    try:
+        kept = sites.ask({population: request})[population].kept
+    except RefusalError as refusal:
+        # Where partners can work out their own row sets, all the operators get their requests at once.
+        if owner is None and opened[population].id_form.parts <= 1:
+            partners = (site for site in range(len(sites)) if site != population and matching.known(site).any())
+            try:
+                sites.ask({site: keep_request(job, matching, site, pb.Keep.REQUEST_APPROVAL) for site in partners})
+            except RefusalError as more:
+                raise RefusalError({**refusal.reasons, **more.reasons}) from None
+        raise
     places = unpack(kept.places, np.uint32, matching.rows)
     presence = np.zeros((len(sites), matching.rows), bool)
     for site, known in enumerate(presence):

@@ -51,14 +51,18 @@ def open_table(session: Session, request: pb.Request) -> pb.Reply:
 def keep_rows(session: Session, request: pb.Request) -> pb.Reply:
     keep, site = request.keep, reached(session.site)
     kept = site.keep(keep, session.unseal("row sets", keep.row_sets) if keep.role == keep.POPULATION else None)
+    if keep.role == keep.REQUEST_APPROVAL:
+        session.stage = Stage.CLOSE
+        if session.ledger and not session.ledger.is_blank():
+            session.ledger.admit_rows(kept.sets, kept.sets.counts, session.policy.rules, site.label)
+        return pb.Reply(kept=pb.Kept())
     reply, labels = _admit(session, keep, kept), site.labels(kept)
     if labels:
         reply.label_digest = labels.digest(session.key_for("labels"))
     if keep.trial:
         session.stage = Stage.CLOSE
-    elif (
-        keep.role == keep.SPLIT
-    ):  # Only now that they are admitted: the sets of many cutoffs would give each row's date.
+    elif keep.role == keep.SPLIT:
+        # Only now that they are admitted, since the sets of many cutoffs would give each row's date.
         reply.row_sets.CopyFrom(session.seal("row sets", kept.sets.codes.tobytes()))
     else:
         session.is_population = keep.role == keep.POPULATION
@@ -89,6 +93,7 @@ def _admit(session: Session, keep: pb.Keep, kept: KeptRows) -> pb.Kept:
     if ledger:
         ledger.admit_rows(sets, counts, rules, reached(session.site).label)
     rules.check_row_sets(counts, keep.holdout, sets.rule)
+    session.rows_used = sets.counts
     return pb.Kept(rows=sets.counts, unplaced=kept.unplaced)
 
 

@@ -117,6 +117,17 @@ def test_run_finds_the_useful_columns_and_scores_the_whole_book(cli):
     assert cli("prune", "run", "--json").json["alignment"]["shared"] == ROWS
 
 
+def test_a_partner_whose_absence_leaks_the_label_is_left_out_until_the_absence_is_kept():
+    sites = book()
+    known = sites["a"].index[(sites["a"].y == 0) ^ (sites["a"].index < 40)]
+    files = write(sites | {"c": pd.DataFrame({"x": np.random.default_rng(1).normal(size=len(known))}, known)})
+    result = submit(files, Run(label="y"))
+    assert {flag.feature for flag in result.flagged if flag.left_out} == {"c.(absent)", "c.x"}
+    assert "c.(absent)" not in result.model.coefficients
+    assert "c.(absent)" in submit(files, Run(label="y", keep="c.(absent)")).model.coefficients
+    assert submit(files, Rank(label="y", drop="c.(absent)")).drop == ["c.(absent)", "c.x"]
+
+
 def test_a_selection_is_confirmed_on_the_whole_book():
     result = submit(write(book()), Select(label="y", budget=Budget(None, {"features": 2})))
     assert {each.feature for each in result.selected} == {"a.own", "b.useful"}
@@ -220,6 +231,14 @@ def test_pruning_stays_within_that_cap():
     assert any("passes over some features of site b" in note for note in result.notes)
 
 
+def test_a_partners_audit_log_has_its_own_rows():
+    tables = book()
+    sites = Sites(tables)
+    sites.run(Train(label="y", holdout=0, l2=0.1))
+    [record] = [each for each in sites.federation.audit("b") if each["kind"] == "keep"]
+    assert record["rows"] == [len(tables["b"]), 0, 0]
+
+
 def test_the_holders_ledger_counts_those_columns_across_jobs():
     sites = Sites(wide())
     sites.run(Train(label="y", holdout=0, l2=0.1, features=[f"x{j}" for j in range(1, 9)]))
@@ -251,6 +270,7 @@ def test_whole_values_of_a_keys_most_varied_column_are_held_out():
     b = key.assign(store=[f"S{k}" for k in random.integers(240, size=1500)[people]])
     with Simulation({"a": a, "b": b}, id=["month", "id"], engine="inline") as sites:
         result = sites.train(label="y", l2=0.001)
+        assert sites.train(label="y", features="limit", loss="squared").standard_errors is None
     assert [rows % 6 for rows in (result.rows, result.alignment.validation, result.alignment.test)] == [0, 0, 0]
     assert result.validation.low < 0.5 < result.validation.high
     assert result.notes[0].startswith("Rows with the same id are held out together")

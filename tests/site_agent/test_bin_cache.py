@@ -42,9 +42,9 @@ def test_a_later_job_reuses_the_bins_until_the_file_the_rows_or_the_settings_cha
     approve_everything(cli, "a")
     assert columns_binned(Rank(label="y")) == 2
 
-    for site in SITES:  # A partner sees the new row sets once the population's site has accepted them.
-        with pytest.raises(ColonnadeError, match="approve"):
-            sites.run(Rank(label="y", holdout=0.4))
+    with pytest.raises(ColonnadeError, match="approve"):
+        sites.run(Rank(label="y", holdout=0.4))
+    for site in SITES:
         approve_everything(cli, site)
     assert columns_binned(Rank(label="y", holdout=0.4)) == 4
     files = list(Path("a.state/scratch").iterdir())
