@@ -288,10 +288,11 @@ def positives_found(seed, columns, loss):
     matrix, truth = recording.designs[0].columns, table.y[recording.row_sets("lender")[0]].to_numpy()
     sums = 1500 * gradient * (truth.std() if loss == "squared" else 1)
     assert sums == pytest.approx(matrix @ truth, abs=0.01)
-    solution = linprog(
-        np.zeros(1500), A_eq=[*matrix, np.ones(1500)], b_eq=[*sums, 150], bounds=(0, 1), method="highs-ipm"
-    )
-    guesses = np.lexsort((random.random(1500), -solution.x))[:150]
+    # The further unknowns take up the noise of fixed-point arithmetic.
+    equations = np.hstack([[*matrix, np.ones(1500)], np.eye(columns + 1)])
+    bounds = [(0, 1)] * 1500 + [(-0.01, 0.01)] * (columns + 1)
+    solution = linprog(np.zeros(len(bounds)), A_eq=equations, b_eq=[*sums, 150], bounds=bounds, method="highs-ipm")
+    guesses = np.lexsort((random.random(1500), -solution.x[:1500]))[:150]
     return int(truth[guesses].sum())
 
 
