@@ -112,8 +112,8 @@ class LinearFamily(ModelFamily[LinearFit]):
         if self.loss.quadratic and fit.penalty == Penalty():
             if self.federation.group:
                 self.federation.note(
-                    f"There are no standard errors: they would take the rows of one {self.federation.group} as independent, "
-                    "and could be several times too small."
+                    f"There are no standard errors: they would take the rows of one {self.federation.group} as "
+                    "independent, and could be several times too small."
                 )
             else:
                 errors = publishing.standard_errors(self._design, fit)

@@ -8,6 +8,7 @@ import numpy as np
 from coordinator.api.jobs import Job
 from coordinator.rows.matching import Order
 from coordinator.sites import Sites
+from optimizer.arrays import Floats
 from protocol import messages_pb2 as pb
 from protocol.aggregates import near_copies, presence
 from protocol.errors import ColonnadeError
@@ -59,13 +60,19 @@ def settle_label(sites: Sites, job: Job, opened: Sequence[pb.Opened], population
             sums = presence.decode(summed[population].sums, summed[site].sums, order.training[site])
             known_means[site] = means + sums / order.training[site].mean() * [each.scale for each in kind.statistics]
 
-    shown, rates = _shown(kind.statistics), {}
-    for site, share in enumerate(order.training.mean(axis=1).tolist()):
-        if shown is not None and share < 1:
-            known = known_means[site][shown]
+    shown, rates, min_count = _shown(kind.statistics), {}, max(table.min_count for table in opened)
+    for site, rows in enumerate(order.training):
+        if shown is None or rows.all():
+            continue
+        sides = known_means[site], (means - rows.mean() * known_means[site]) / (1 - rows.mean())
+        varying = (
+            _varying_rows(kind.statistics, side, size)
+            for side, size in zip(sides, (rows.sum(), (~rows).sum()), strict=True)
+        )
+        if not any(0 < count < min_count for count in varying):  # The mean would be those few rows' values.
             rates[site] = (
-                _rounded(known, kind.statistics[shown]),
-                _rounded((means[shown] - share * known) / (1 - share), kind.statistics[shown]),
+                _rounded(sides[0][shown], kind.statistics[shown]),
+                _rounded(sides[1][shown], kind.statistics[shown]),
             )
     rarer = {
         site: _rarer_rows(kind.statistics, known_means[site].tolist(), int(order.training[site].sum()))
@@ -87,6 +94,11 @@ def _shown(statistics: Sequence[pb.LabelStatistic]) -> int | None:
 def _rounded(value: float, statistic: pb.LabelStatistic) -> float:
     """Without the noise of fixed-point arithmetic."""
     return float(f"{value:.6g}") if abs(value) > 1e-7 * statistic.scale else 0.0
+
+
+def _varying_rows(statistics: Sequence[pb.LabelStatistic], means: Floats, rows: int) -> int:
+    """The rows in which a number is away from its commonest value. There are none for classes."""
+    return sum(round(mean * rows) for each, mean in zip(statistics, means, strict=True) if each.kind == each.VARYING)
 
 
 def _rarer_rows(statistics: Sequence[pb.LabelStatistic], means: Sequence[float], rows: int) -> int:

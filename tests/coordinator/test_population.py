@@ -103,6 +103,16 @@ def test_the_result_gives_each_partners_coverage_and_the_label_on_either_side(la
         )
 
 
+@pytest.mark.parametrize(("claims", "shown"), [(0, True), (1, False), (4, False), (5, True)])
+def test_a_mean_that_rests_on_a_few_rows_is_withheld(claims, shown):
+    sites = book("numeric")
+    absent = sites["a"].index.difference(sites["b"].index)
+    claimants = absent.intersection(training_rows(sites))[:claims]
+    sites["a"]["y"] *= sites["a"].index.isin(claimants) | sites["a"].index.isin(sites["b"].index[::3])
+    partner = submit(write(sites), Rank(label="y")).alignment.sites[1]
+    assert (partner.label_where_known is not None, partner.label_where_absent is not None) == (shown, shown)
+
+
 def test_a_model_that_uses_a_partner_has_its_absence():
     model = submit(write(book()), Train(label="y", features=["own", "useful"]))
     assert list(model.coefficients) == ["a.own", "b.useful", "b.(absent)"]
