@@ -158,7 +158,8 @@ def _low_overlaps(names: Sequence[str], opened: Sequence[pb.Opened], job: Job, m
         pair, common = [opened[population], opened[site]], int(matching.known(site).sum())
         if common < matching.rows and overlap.is_low(common, pair):
             cause = overlap.likely_cause([names[population], names[site]], pair)
-            yield f"Only {common:,} IDs are shared by {names[population]} and {names[site]}; {cause}."
+            amount = f"Only {count(common, 'ID')} {'is' if common == 1 else 'are'}" if common else "No ID is"
+            yield f"{amount} shared by {names[population]} and {names[site]}; {cause}."
 
 
 def _notes(

@@ -14,6 +14,7 @@ from tests.support.cases import deal, mixed_table, write
 
 TABLE = mixed_table(0)
 A, B = TABLE[["y", "n0", "n1"]], TABLE[["y", "n0", "n2"]]
+SHARED = "--population=shared"
 
 
 def test_the_demo_runs_everything_and_its_files_run_again(cli):
@@ -97,11 +98,11 @@ def test_prune_explains_a_folder_that_it_cannot_open(cli, content, words):
     [
         (B, ["run", "--label=z"], ["a, b", "'z'", "--label"]),
         (B, ["run", "--label=y", "--id=key"], ["site a", "'key'", "--id"]),
-        (B.set_axis(B.index + 1000), ["run", "--label=y"], ["a, b", "no ID is shared", "--id"]),
+        (B.set_axis(B.index + 1000), ["run", "--label=y", SHARED], ["a, b", "no ID is shared", "--id"]),
         (pd.concat([B, B[:2]]), ["run", "--label=y"], ["site b", "'id'", "repeated", "one row for each"]),
         (B.assign(y=B.y.where(B.index > 0, 1 - B.y)), ["run", "--label=y"], ["'y'", "sites a and b", "agree"]),
         (B.assign(z=1), ["run", "--label=z"], ["site b", "'z'", "one value", "--label"]),
-        (B[:100], ["run", "--label=y"], ["site a", "too few rows", "--holdout"]),
+        (B[:100], ["run", "--label=y", SHARED], ["site a", "too few rows", "--holdout"]),
         (B, ["train", "--label=y", "--features=n22"], ["unknown feature 'n22'", "'n2'"]),
         (B, ["train", "--label=y", "--features=n0"], ["ambiguous", "a.n0 or b.n0"]),
         (B, ["train", "--label=y", "--features="], ["--features"]),
@@ -109,7 +110,7 @@ def test_prune_explains_a_folder_that_it_cannot_open(cli, content, words):
         (B.assign(z=TABLE.colour), ["rank", "--label=z", "--task=regression"], ["site b", "'z' is text"]),
         (B.assign(k=1), ["train", "--label=y", "--features=k"], ["b.k", "constant"]),
         (B.assign(t=TABLE.colour, **{"t=red": B.n2}), ["train", "--label=y", "--l2=1"], ["b.t=red", "rename"]),
-        (B.assign(y=B.y.where(B.index < 100)), ["run", "--label=y"], ["too few rows", "500 rows had no label"]),
+        (B.assign(y=B.y.where(B.index < 100)), ["run", "--label=y", SHARED], ["too few rows", "500 rows had no label"]),
         (B, ["rank", "--label=id"], ["both the ID and the label"]),
         (B, ["run", "--label=y", "--holdout=0"], ["--holdout"]),
         (B, ["rank", "--label=y", "--holdout=nan"], ["--holdout"]),

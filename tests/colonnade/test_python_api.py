@@ -61,7 +61,7 @@ def test_sites_keep_their_tables_until_a_file_changes(monkeypatch):
     sites = Simulation(write(SITES), engine="inline")
     assert sites.rank(label="y", holdout=0).rows == sites.train(label="y", holdout=0, l2=1).rows == 600
     write({"b": SITES["b"][:500]})
-    assert sites.rank(label="y", holdout=0).rows == 500
+    assert sites.rank(label="y", holdout=0).alignment.sites[1].known == 500
     assert opened == ["a", "b", "b"]
 
 

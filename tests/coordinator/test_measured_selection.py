@@ -171,10 +171,8 @@ def test_no_combination_of_a_columns_variants_singles_out_a_few_rows(values):
     table = pd.DataFrame({"x": values, "y": np.random.default_rng(0).standard_normal(600)})
     table.loc[599, "y"] = 1000
     job = Train(label="y", holdout=0, features=["x", "x@1bit", "x@2bit", "x@8bit"], l2=1e-9)
-    [products] = Recording(write({"a": table}), job).of("multiply")
-    reply = products.replies["a"].products
-    with_label = np.frombuffer(reply.targets, np.int64) / 2.0**62
-    gram = np.frombuffer(reply.blocks[0], np.int64).reshape(len(with_label), -1) / 2.0**62
+    covariances, _ = Recording(write({"a": table}), job).cross_products("a", len(table))
+    with_label, gram = covariances[-1, :-1], covariances[:-1, :-1]
     assert with_label @ np.linalg.pinv(gram, 1e-7) @ with_label < 0.6
 
 

@@ -203,7 +203,7 @@ def test_a_partner_that_lacks_one_row_lacks_five():
 def test_a_near_copy_on_the_rows_that_a_partner_knows_is_left_out():
     sites = book()
     copy = sites["a"].own[sites["b"].index]
-    for differing, kept in ((0, True), (1, False), (5, True)):
+    for differing, kept in ((0, False), (1, False), (5, True)):
         partner = sites["b"].assign(copy=copy + (np.arange(len(copy)) < differing))
         assert (
             "b.copy" in submit(write(sites | {"b": partner}), Train(label="y", holdout=0, l2=0.1)).coefficients
@@ -246,7 +246,7 @@ def test_a_partners_audit_log_has_its_own_rows():
     sites = Sites(tables)
     sites.run(Train(label="y", holdout=0, l2=0.1))
     [record] = [each for each in sites.federation.audit("b") if each["kind"] == "keep"]
-    assert record["rows"] == [len(tables["b"]), 0, 0]
+    assert record["rows"] == {"training": len(tables["b"]), "validation": 0, "test": 0}
 
 
 def test_the_holders_ledger_counts_those_columns_across_jobs():

@@ -45,7 +45,7 @@ def test_a_job_neither_waits_for_nor_disturbs_a_site_that_it_does_not_need(cli, 
         analyst.start(Rank(label="y", only=["b", "d"]))
     findings = cli("check", "--only=b,c", "--json", *federation.options()).json["findings"]
     assert {each["verdict"] for each in findings} == {"ok"}
-    assert "600 shared rows: 100.0% of b, 100.0% of c" in [each["detail"] for each in findings]
+    assert "600 rows: b knows 100.0%, c knows 100.0%" in [each["detail"] for each in findings]
     assert "no site 'd'" in cli("check", "--only=b,d", *federation.options()).out
 
     model = analyst.train(label="y", only=["b", "c"])

@@ -433,9 +433,12 @@ def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
     small.connected()
     for table, words in [
         (TABLE.assign(y=1 - TABLE.y), "differs between sites a and b"),
-        (TABLE.set_axis(TABLE.index + 1000), "no ID is shared"),
+        (TABLE.set_axis(TABLE.index + 1000), "No ID is shared"),
         (TABLE.set_axis(TABLE.index.where(TABLE.index < 11, TABLE.index + 1000)), "Only 11 IDs are shared"),
-        (TABLE.set_axis(TABLE.index.where(TABLE.index < 240, TABLE.index + 1000)), "240 shared rows: 40.0% of a"),
+        (
+            TABLE.set_axis(TABLE.index.where(TABLE.index < 240, TABLE.index + 1000)),
+            "600 rows: a knows 100.0%, b knows 40.0%",
+        ),
     ]:
         write({"b": table[["y", "n1"]]})
         assert words in faults()

@@ -95,7 +95,7 @@ def test_a_job_rides_out_a_link_that_is_cut_until_both_ends_hang_up(federation):
     inside("sites", "nft", "-f", "-", input=CUT, check=True)
     federation.release("s0")
     eventually(lambda: "Site s0 is gone" in federation.log("hub"))
-    eventually(lambda: "dialling again" in federation.log("s0"))
+    eventually(lambda: "reconnecting" in federation.log("s0"))
     inside("sites", "nft", "delete", "table", "inet", "cut", check=True)
     assert analyst(federation, "jobs", "fetch", name) == expected(federation)
     assert len({record["session"] for record in federation.audit("s0", name)} - {""}) == 1

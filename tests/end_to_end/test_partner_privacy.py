@@ -15,7 +15,7 @@ from colonnade import ColonnadeError, Predict, Run, Train
 from coordinator.linear import screening
 from coordinator.rows import labels, matching
 from coordinator.sites import Sites
-from protocol.aggregates import gradients, ids, products
+from protocol.aggregates import gradients, ids
 from protocol.crypto import ring, shuffles
 from site_agent.rows import alignment
 from tests.support.cases import row_sets, write
@@ -202,18 +202,6 @@ def test_a_partner_cannot_try_held_out_labels_against_its_places():
     assert first.places("bureau").to_dict() == second.places("bureau").to_dict()
 
 
-def cross_products(recording):
-    """Of the model columns and then the target, decoded from the traffic alone."""
-    widths = tuple(len(reply.encoded.columns) for reply in recording.of("encode")[0].replies.values())
-    layout = products.Layout(len(recording.row_sets("lender")[0]), widths, targets=1)
-    decoder = products.Decoder(layout)
-    for rows, exchange in zip(layout.chunks, recording.of("upload"), strict=True):
-        uploads = [reply.uploaded.vectors[0] for reply in exchange.replies.values()]
-        decoder.add(rows, [*uploads, exchange.replies["lender"].uploaded.vectors[1]])
-    replies = recording.of("multiply")[0].replies
-    return decoder.finish([*(reply.products for reply in replies.values()), replies["lender"].products.targets])
-
-
 def a_record_can_be_read(tables, person):
     """The probe is told which combination of the model columns comes nearest to being that person alone."""
     recording = Overheard(write(tables), LEAST_SQUARES)
@@ -222,7 +210,7 @@ def a_record_can_be_read(tables, person):
     alone = recording.row_sets("lender")[0] == person
     combination = np.linalg.lstsq(matrix.T, alone - alone.mean(), rcond=1e-9)[0]
     # Its products with the columns are the person's record, diluted by other rows unless its sum of squares is 1.
-    return len(alone) * combination @ cross_products(recording) @ combination > 0.8
+    return len(alone) * combination @ recording.cross_products("lender", len(alone))[0] @ combination > 0.8
 
 
 # The rows that the bureau and the telco know, of 400. Row 200 stands out.

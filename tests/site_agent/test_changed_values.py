@@ -46,16 +46,16 @@ def test_a_corrected_cell_needs_approval_and_the_operator_sees_how_few_rows_diff
     assert sites.run(job) == first
 
 
-def test_a_corrected_label_needs_approval_at_its_holder_and_where_it_is_sent(cli):
+def test_a_corrected_label_needs_approval_at_its_holder_alone(cli):
     tables = {"a": SITES["a"], "b": TABLE[["n1"]]}
     sites = Sites(tables)
     sites.federation.write_policy("a")
     sites.run(RANK)
     edited("a", "y", [3], 1 - TABLE.y[3])
-    with pytest.raises(ColonnadeError, match=r"site a: .*changed values.*b refused too"):
+    with pytest.raises(ColonnadeError, match=r"site a: .*changed values"):
         sites.run(Rank(label="Y"))
-    for site in "ab":
-        assert "'y' differs in 1 row." in approve_everything(cli, site)
+    assert not Site("b.toml").pending()
+    assert "'y' differs in 1 row." in approve_everything(cli, "a")
     assert sites.run(RANK) == submit(sites.files, RANK)
 
 
@@ -93,13 +93,13 @@ def test_two_waiting_versions_that_are_close_to_each_other_are_shown_as_such():
 
 def test_what_changes_no_answered_value_needs_no_approval():
     sites = Sites({"a": SITES["a"], "b": SITES["b"][:500]})
-    sites.run(Train(label="y", features=["n0", "colour", "n1"]))
+    sites.run(Train(label="y", population="shared", features=["n0", "colour", "n1"]))
     edited("b", "n2", [3])  # It has not been answered about.
     write({"b": SITES["b"][:500].assign(n2=0.5 + TABLE.n2)})
     table = SITES["a"].assign(colour=TABLE.colour.str.upper(), new=TABLE.n5, n0=TABLE.n0.mask(TABLE.index >= 500, 1))
     write({"a": table[::-1]}, suffix="parquet")
     sites.federation.write_policy("a", data="a.parquet")
-    assert len(sites.run(RANK).ranking) == 5
+    assert len(sites.run(Rank(label="y", population="shared")).ranking) == 5
 
 
 def test_a_standing_approval_covers_values_that_differ_from_every_earlier_version_in_enough_rows():

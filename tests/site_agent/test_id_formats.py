@@ -204,7 +204,8 @@ def test_a_job_matches_every_row_and_its_scores_join_the_analysts_table(cli):
     own = pd.DataFrame({"id": spelt("(07700) 900{:03}", "7700900{:03}"), "y": y})[::-1]
     own.to_csv("own.csv", index=False)
     sites = ["a.csv", "b.csv"]
-    cli("train", "--label=y", sites=sites).fails_with("no ID is shared", 'id_format = "phone"')
+    assert 'id_format = "phone"' in cli("train", "--label=y", sites=sites).out
+    cli("train", "--label=y", "--population=shared", sites=sites).fails_with("no ID is shared", 'id_format = "phone"')
 
     Path("p.toml").write_text(
         '[sites.a]\nid_format="phone"\nphone_region="GB"\n[sites.b]\nid_format="phone"\nphone_region="US"'

@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 from colonnade import ColonnadeError, Run, Simulation, Train
 from protocol import messages_pb2 as pb
-from protocol.aggregates import near_copies, products
+from protocol.aggregates import near_copies
 from protocol.crypto.keys import Key
 from site_agent.linear.training import Trainer
 from tests.support import pooled
@@ -76,14 +76,7 @@ def sites_of(kind):
 
 def decoded(recording):
     """The covariances of all model columns and then the label, and the positions of site b's columns."""
-    [encoding], [multiplication] = recording.of("encode"), recording.of("multiply")
-    layout = products.Layout(ROWS, tuple(len(reply.encoded.columns) for reply in encoding.replies.values()), 1)
-    decoder = products.Decoder(layout)
-    for rows, exchange in zip(layout.chunks, recording.of("upload"), strict=True):
-        own = [reply.uploaded.vectors[0] for reply in exchange.replies.values()]
-        decoder.add(rows, [*own, exchange.replies["b"].uploaded.vectors[1]])
-    corrections = [reply.products for reply in multiplication.replies.values()]
-    gram = decoder.finish([*corrections, multiplication.replies["b"].products.targets])
+    gram, layout = recording.cross_products("b", ROWS)
     return gram, np.arange(len(gram))[layout.columns(1)]
 
 

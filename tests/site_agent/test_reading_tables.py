@@ -188,7 +188,9 @@ def test_numbers_with_many_words_among_them_are_pointed_out():
 
 def test_a_class_that_looks_like_a_missing_number_stays_a_class():
     table = mixed_table(0)[["n0"]].assign(y=["0", "1", "-"] * 150 + ["pending"] * 150)
-    model = submit(write({"a": table, "b": table[["n0"]][:450]}), Train(label="y", holdout=0, l2=0.1))
+    model = submit(
+        write({"a": table, "b": table[["n0"]][:450]}), Train(label="y", population="shared", holdout=0, l2=0.1)
+    )
     assert list(model.intercept) == ["-", "0", "1"]
 
 

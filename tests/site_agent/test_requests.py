@@ -24,7 +24,7 @@ def test_a_repeated_request_gets_the_same_bytes_and_an_old_number_nothing_new():
     last.requests["s0"].store.targets[0].intercept += 1
     assert "is past" in ask(last.requests["s0"]).refusal
     assert "is past" in ask(recording.of("score")[0].requests["s0"]).refusal
-    for kind in ("keep", "open", "adopt_labels", "weigh"):
+    for kind in ("keep", "open", "settle_label", "weigh"):
         request = recording.of(kind)[0].requests["s0"]
         request.operation = last.requests["s0"].operation = last.requests["s0"].operation + 1
         assert ask(request).refusal

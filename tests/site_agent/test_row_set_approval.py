@@ -30,14 +30,15 @@ def test_a_second_row_set_needs_every_operators_approval(cli):
     assert cli("site", "pending", "--policy=a.toml").out == "Nothing is pending.\n"
 
 
-def test_one_person_dropped_at_another_site_is_a_new_row_set_and_the_operator_sees_how_few(cli):
-    sites = Sites()
-    sites.run(Rank(label="y", holdout=0))
+@pytest.mark.parametrize(("population", "asked", "rows"), [("shared", "a", 1), ("a", "b", 5)])
+def test_one_person_dropped_at_a_partner_is_a_new_row_set_and_the_operator_sees_how_few(cli, population, asked, rows):
+    sites, job = Sites(), Rank(label="y", population=population, holdout=0)
+    sites.run(job)
     write({"b": SITES["b"][1:]})
-    with pytest.raises(ColonnadeError, match=r"site a: .*site approve") as refusal:
-        sites.run(Rank(label="y", holdout=0))
-    assert "599" not in str(refusal.value)
-    assert "differ by 1 training, 0 validation and 0 test rows" in approve_everything(cli, "a")
+    with pytest.raises(ColonnadeError, match=rf"site {asked}: .*site approve") as refusal:
+        sites.run(job)
+    assert str(600 - rows) not in str(refusal.value)
+    assert f"differ by {rows} training, 0 validation and 0 test rows" in approve_everything(cli, asked)
 
 
 def test_two_requests_that_are_close_to_each_other_are_shown_as_such(cli):
@@ -74,7 +75,7 @@ def test_a_check_is_no_way_around_approval():
     sites = Sites()
     sites.run(Check(label="y"))
     assert not pb.Reply.FromString(sites.sent["a"][-1]).kept.rows
-    for body in ("adopt_labels", "keep", "relevance"):
+    for body in ("settle_label", "describe_label", "keep", "relevance"):
         request = pb.Request(operation=100 + len(sites.sent["a"]), **{body: {}}).SerializeToString()
         assert "out of order" in pb.Reply.FromString(sites.call({"a": request})["a"]).refusal
 

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from colonnade import Simulation
 from protocol import messages_pb2 as pb
-from protocol.aggregates import gradients, ids
+from protocol.aggregates import gradients, ids, products
 from site_agent.linear.training import Trainer
 
 
@@ -42,6 +42,17 @@ class Recording:
 
     def of(self, kind):
         return [exchange for exchange in self.exchanges if exchange.kind == kind]
+
+    def cross_products(self, population, rows):
+        """Of the model columns and then the one target, decoded from the traffic alone, with their layout."""
+        [encoding], [multiplication] = self.of("encode"), self.of("multiply")
+        layout = products.Layout(rows, tuple(len(reply.encoded.columns) for reply in encoding.replies.values()), 1)
+        decoder = products.Decoder(layout)
+        for chunk, exchange in zip(layout.chunks, self.of("upload"), strict=True):
+            uploads = [reply.uploaded.vectors[0] for reply in exchange.replies.values()]
+            decoder.add(chunk, [*uploads, exchange.replies[population].uploaded.vectors[1]])
+        corrections = [reply.products for reply in multiplication.replies.values()]
+        return decoder.finish([*corrections, multiplication.replies[population].products.targets]), layout
 
 
 def byte_fields(value):
