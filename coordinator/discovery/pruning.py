@@ -139,11 +139,12 @@ class Pruner(Generic[AnyFit]):
             return features, []
         [whole] = self._trials.quick([self._terms(features, choice.nonlinear)])
         order = self._family.weakest_first(whole.fit, features, forced)
-        sets = [[each for each in features if each not in order[: len(features) - size]] for size in sizes]
+        by_size = {len(each): each for each in (_without(features, order[: len(features) - size]) for size in sizes)}
+        sets = [each for size, each in by_size.items() if size < len(features)]
         trials = self._trials.quick([self._terms(each, choice.nonlinear) for each in sets], like=whole.fit)
         scores = [trial.validation for trial in trials]
         adequate = (each for each, score in zip(sets, scores, strict=True) if pruning.as_good(score, whole.validation))
-        return next(adequate, features), list(map(EliminationPoint, sizes, scores))
+        return next(adequate, features), list(map(EliminationPoint, map(len, sets), scores))
 
     def _fit_in_full(self, features: Sequence[Feature], needs_nonlinear_terms: bool = False) -> Trial[AnyFit]:
         plain, nonlinear = self._trials.plain_and_nonlinear(features)
@@ -176,6 +177,12 @@ class Pruner(Generic[AnyFit]):
 
     def _log_likelihood_ratio(self, trial: Trial[AnyFit], rival: Trial[AnyFit]) -> float:
         return pruning.log_likelihood_ratio(trial.validation, rival.validation, self._validation_rows)
+
+
+def _without(features: Sequence[Feature], weakest: Sequence[Feature]) -> list[Feature]:
+    """A partner's absence stays for as long as any of its columns does, since the model has it anyway."""
+    sites = {feature.site for feature in features if feature not in weakest}
+    return [each for each in features if each not in weakest or (each.is_absence and each.site in sites)]
 
 
 def _smallest_adequate(trials: Sequence[Trial[AnyFit]]) -> int:

@@ -113,6 +113,13 @@ def test_a_mean_that_rests_on_a_few_rows_is_withheld(claims, shown):
     assert (partner.label_where_known is not None, partner.label_where_absent is not None) == (shown, shown)
 
 
+def test_elimination_does_not_claim_to_leave_out_an_absence_that_the_model_has():
+    result = submit(write(book()), Run(label="y", splines=False))
+    top = {entry.feature for entry in result.ranking[: result.top]}
+    assert {"b.(absent)", "c.(absent)"} & top
+    assert not (top - set(result.chosen)) & set(result.model.coefficients)
+
+
 def test_a_model_that_uses_a_partner_has_its_absence():
     model = submit(write(book()), Train(label="y", features=["own", "useful"]))
     assert list(model.coefficients) == ["a.own", "b.useful", "b.(absent)"]
