@@ -77,6 +77,7 @@ def serve(federation: str, key: str, listen: str | None, state: Path | None, wai
 @click.command()
 @options.member
 @click.option("--label", metavar="COLUMN", help="The label to check.  [default: those that the sites' policies name]")
+@options.population
 @options.holdout
 @options.only("The sites to check, as for a job that uses these alone.  [default: all]")
 @click.option("--policy", metavar="FILE", help="A site's policy file, to check that policy and its table too.")
@@ -85,6 +86,7 @@ def check(
     federation: str,
     key: str,
     label: str | None,
+    population: str | None,
     holdout: float,
     only: list[str] | None,
     policy: str | None,
@@ -98,7 +100,14 @@ def check(
     """
     with progress_display() as progress:
         findings = colonnade.check(
-            federation, key, label=label, holdout=holdout, only=only, policy=policy, progress=progress
+            federation,
+            key,
+            label=label,
+            population=population,
+            holdout=holdout,
+            only=only,
+            policy=policy,
+            progress=progress,
         )
     failures = sum(finding.verdict == "FAIL" for finding in findings)
     if as_json:

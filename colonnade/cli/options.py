@@ -120,6 +120,11 @@ policy = click.option("--policy", metavar="FILE", help="A TOML file of disclosur
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new folder for the results.")
 detach = click.option("--detach", is_flag=True, help="With --federation: print the job's name, and do not wait.")
+population = click.option(
+    "--population",
+    metavar="SITE|shared",
+    help="Whose rows the job is about, or those that all sites share.  [default: the site with the most labels]",
+)
 holdout = click.option("--holdout", default=Job.holdout, help="The share of rows kept for validation and test.")
 
 
@@ -149,11 +154,7 @@ sites = _together(
     only("The sites that the job needs and uses.  [default: all]"),
     click.option("--label", metavar="COLUMN", help="The column to predict. At least one site must hold it."),
     id("id, or as deployed"),
-    click.option(
-        "--population",
-        metavar="SITE|shared",
-        help="Whose rows the job is about, or those that all sites share.  [default: the site with the most labels]",
-    ),
+    population,
     holdout,
     click.option("--group", metavar="COLUMN", help="Hold out whole groups of rows, such as households."),
     click.option("--date", metavar="COLUMN", help="Hold out the rows whose date in this column is --cutoff or later."),

@@ -43,6 +43,7 @@ def check(
     key: str,
     *,
     label: str | None = None,
+    population: str | None = None,
     holdout: float = Check.holdout,
     only: Sequence[str] | None = None,
     policy: str | None = None,
@@ -66,13 +67,14 @@ def check(
     list of Finding
         Each has a `verdict` ("ok", "warn", "FAIL" or "skip"), a `subject` and a `detail`.
     """
-    return list(_examine(federation, key, label, holdout, as_sites(only), policy, progress))
+    return list(_examine(federation, key, label, population, holdout, as_sites(only), policy, progress))
 
 
 def _examine(
     federation: str,
     key: str,
     label: str | None,
+    population: str | None,
     holdout: float,
     only: Sequence[str] | None,
     policy: str | None,
@@ -104,7 +106,7 @@ def _examine(
     else:
         with Deployment(federation, key, progress=progress) as deployment:
             for each in labels:
-                yield from _rows(deployment, Check(label=each, holdout=holdout, only=only))
+                yield from _rows(deployment, Check(label=each, population=population, holdout=holdout, only=only))
 
 
 def _certificate(party: Party) -> Finding:

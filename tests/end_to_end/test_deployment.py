@@ -442,6 +442,7 @@ def test_check_names_each_fault_with_a_remedy(cli, small, monkeypatch):
     ]:
         write({"b": table[["y", "n1"]]})
         assert words in faults()
+    assert "240 rows: a knows 100.0%, b knows 100.0%" in faults("risk", "--population=shared")
     assert "does not permit 'secret'" in faults("risk", "--label=secret")
     assert not list(small.folder.glob("*.state/ledger.json"))
 
