@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from optimizer.linear import separation, splines
 from optimizer.linear.scaling import Scaling
 from optimizer.losses import LOSSES, Loss
+from optimizer.winsorising import UNCHANGED
 from protocol import columns as forms
 from protocol import messages_pb2 as pb
 from protocol.aggregates import near_copies
@@ -24,7 +25,7 @@ from site_agent import scratch
 from site_agent.governance.entries import Modelled
 from site_agent.governance.ledger import Ledger
 from site_agent.governance.policy import Policy
-from site_agent.linear.encoding import UNCHANGED, Encoding, Term
+from site_agent.linear.encoding import Encoding, Term
 from site_agent.linear.history import History
 from site_agent.linear.near_copies import ComparedVectors
 from site_agent.linear.screening import ScreenedLabel, Screening

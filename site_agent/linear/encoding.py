@@ -10,23 +10,13 @@ from optimizer.arrays import Floats
 from optimizer.information.binning import in_order
 from optimizer.linear import splines
 from optimizer.linear.scaling import Scaling
+from optimizer.winsorising import Ranks, bounds_of
 from site_agent.governance.policy import Rules
 from site_agent.reading.cells import Column, Text
 from site_agent.rows.categories import MISSING, Categories, kept_levels
 
 _Shape = tuple[str | None, splines.Piece | None]
 """A term's level and piece."""
-
-Ranks = tuple[int, int]
-"""Winsorising pulls values in to the k-th lowest and the k-th highest. A rank of 1 leaves that end alone."""
-UNCHANGED: Ranks = (1, 1)
-
-
-def bounds_of(values: Floats, ranks: Ranks) -> tuple[float | None, float | None]:
-    present = values[~np.isnan(values)]
-    low, high = min(ranks[0], len(present)) - 1, max(len(present) - ranks[1], 0)
-    ordered = np.partition(present, [low, high])
-    return float(ordered[low]) if ranks[0] > 1 else None, float(ordered[high]) if ranks[1] > 1 else None
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from optimizer.winsorising import Ranks
 from protocol import columns as forms
 from site_agent.governance.entries import Modelled
 from site_agent.governance.ledger import Ledger
-from site_agent.linear.encoding import Ranks
 from site_agent.rows.cohort import Cohort
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from optimizer.linear import leverage
 from optimizer.linear.leverage import DominantRow
+from optimizer.winsorising import UNCHANGED, Ranks, bounds_of
 from protocol import columns as forms
 from protocol import messages_pb2 as pb
 from protocol.arrays import Floats, Indices
@@ -20,7 +21,7 @@ from protocol.host.cores import on_every_core
 from site_agent import scratch
 from site_agent.governance.entries import Modelled
 from site_agent.governance.policy import Rules
-from site_agent.linear.encoding import UNCHANGED, Encoding, Ranks, Term, bounds_of
+from site_agent.linear.encoding import Encoding, Term
 from site_agent.reading.cells import Column, Text
 
 LABEL = -1

@@ -6,9 +6,10 @@ import numpy as np
 
 from optimizer.arrays import Floats, Indices
 from optimizer.linear.scaling import Scaling
+from optimizer.winsorising import UNCHANGED, Ranks, bounds_of
 from protocol.errors import ColonnadeError
 from site_agent.governance.policy import Rules
-from site_agent.linear.encoding import UNCHANGED, Ranks, Term, bounds_of
+from site_agent.linear.encoding import Term
 from site_agent.rows.cohort import Cohort
 
 

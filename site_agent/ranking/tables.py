@@ -13,6 +13,7 @@ from optimizer.information import leaks
 from optimizer.information.binning import bin_edges, in_order, well_filled, without_rare_codes
 from optimizer.linear import splines
 from optimizer.linear.scaling import Scaling
+from optimizer.winsorising import bounds_of
 from protocol import messages_pb2 as pb
 from protocol.aggregates import tables
 from protocol.aggregates.tables import ABSENT, FIRST, MISSING
@@ -127,8 +128,8 @@ def _with_means(
     ordered = in_order(values).astype(np.float64)
     bins = int(np.clip(len(ordered) // _ROWS_PER_MEAN, 2, _MOST_MEANS))
     edges = well_filled(ordered, [*np.nextafter(knots, np.inf), *bin_edges(ordered, bins)], min_count)
-    extreme = min(min_count - 1, (len(ordered) - 1) // 2)
-    pulled = np.clip(ordered, ordered[extreme], ordered[-1 - extreme])
+    rank = min(min_count, (len(ordered) + 1) // 2)
+    pulled = np.clip(ordered, *bounds_of(ordered, (rank, rank)))
     if pulled[0] == pulled[-1]:
         return np.full(len(values), FIRST), [0.0], np.zeros_like
     scaling = Scaling.fit(pulled)

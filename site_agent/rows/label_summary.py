@@ -5,6 +5,7 @@ import numpy as np
 from optimizer.arrays import Floats
 from optimizer.linear import leverage
 from optimizer.linear.scaling import Scaling
+from optimizer.winsorising import bounds_of
 from protocol import messages_pb2 as pb
 from site_agent.rows.labels import Labels
 
@@ -23,10 +24,8 @@ def label_vectors(
         vectors = [(pb.LabelStatistic.CLASS, labels.class_name(each), training == each) for each in named]
     else:
         if np.square(Scaling.fit(training).apply(training)).max() > leverage.HIGHEST * len(training):
-            ordered = np.sort(training)  # The mean would be the outlier's value.
-            training = training.clip(
-                ordered[min(min_count, len(ordered) // 2) - 1], ordered[-min(min_count, len(ordered) // 2)]
-            )
+            rank = min(min_count, len(training) // 2)  # The mean would be the outlier's value.
+            training = np.clip(training, *bounds_of(training, (rank, rank)))
         varying = training != distinct[counts.argmax()]
         vectors = [(pb.LabelStatistic.NUMBER, "", training), (pb.LabelStatistic.VARYING, "", varying)]
         if np.count_nonzero(varying) < min_count:
